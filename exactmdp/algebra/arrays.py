@@ -1,0 +1,156 @@
+"""Arrays of field elements, and arrays cut into rows by a vector of start offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Element: TypeAlias = Any  # a member of some field: an fmpq, a FLINT polynomial or a Ratio
+Vector: TypeAlias = Any  # an object array of elements, or Balls
+
+
+def objects(items: Iterable[Any]) -> Array:
+    """A flat object array. ``np.array`` would unpack tuples and polynomials, which look like sequences."""
+    return np.fromiter(items, dtype=object)
+
+
+def filled(count: int, item: Any) -> Array:
+    array = np.empty(count, dtype=object)
+    array.fill(item)
+    return array
+
+
+def offsets(lengths: Array) -> Array:
+    """Where each row starts, and then where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def row_numbers(starts: Array) -> Array:
+    """The row that each entry belongs to."""
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(starts[1:] - starts[:-1])
+
+
+def row_of(starts: Array, entry: int) -> int:
+    return int(np.searchsorted(starts, entry, side="right")) - 1
+
+
+def entries_of(starts: Array, rows: Array) -> tuple[Array, Array]:
+    """The start offsets of the given rows laid end to end, and the positions of their entries."""
+    begins = starts[rows]
+    lengths = starts[rows + 1] - begins
+    new_starts = offsets(lengths)
+    return new_starts, (begins - new_starts[:-1]).repeat(lengths) + np.arange(new_starts[-1])
+
+
+def reduce_rows(operation: np.ufunc, values: Array, starts: Array, empty: Any) -> Array:
+    """One result for each row; ``reduceat`` alone gives an empty row its neighbour's first entry."""
+    used = starts[1:] > starts[:-1]
+    if used.all() and len(used):
+        return operation.reduceat(values, starts[:-1])
+    result = np.empty(len(used), dtype=values.dtype)
+    result.fill(empty)
+    if len(values):
+        result[used] = operation.reduceat(values, starts[:-1][used])
+    return result
+
+
+def rows_with(flags: Array, starts: Array) -> Array:
+    """Whether each row has a flagged entry."""
+    return reduce_rows(np.logical_or, flags, starts, False)
+
+
+def first_in_rows(flags: Array, starts: Array) -> Array:
+    """The position of each row's first flagged entry; ``len(flags)`` where there is none."""
+    positions = np.where(flags, np.arange(len(flags)), len(flags))
+    return reduce_rows(np.minimum, positions, starts, len(flags))
+
+
+def best_in_rows(scores: Array, starts: Array) -> Array:
+    """The position of each row's first greatest score."""
+    best = np.fmax.reduceat(scores, starts[:-1])
+    return first_in_rows(~(scores < best.repeat(starts[1:] - starts[:-1])), starts)
+
+
+def mask_of(positions: Any, count: int) -> Array:
+    mask = np.zeros(count, dtype=bool)
+    mask[positions] = True
+    return mask
+
+
+def renumber(codes: Array, count: int) -> tuple[Array, Array]:
+    """The distinct codes in order, and each code's rank among them. All codes are below ``count``."""
+    if count > 8 * len(codes) + 1000:
+        return np.unique(codes, return_inverse=True)
+    used = mask_of(codes, count)
+    return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A long array held as indices into a table of its distinct values, so that work is done once per value."""
+
+    table: Any
+    codes: Array | None = None  # None: the table is the array itself
+
+    @staticmethod
+    def of(items: Iterable[Any]) -> Coded:
+        """Hashable items, numbered in the order in which they first appear."""
+        items = items if isinstance(items, (list, tuple)) else list(items)
+        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+        return Coded(objects(index), np.fromiter(map(index.__getitem__, items), np.int32, len(items)))
+
+    def __len__(self) -> int:
+        return len(self.table if self.codes is None else self.codes)
+
+    def __getitem__(self, positions: Any) -> Coded:
+        if self.codes is None:
+            return Coded(self.table[positions])
+        return Coded(self.table, self.codes[positions])
+
+    @property
+    def indices(self) -> Array:
+        return np.arange(len(self.table), dtype=np.int32) if self.codes is None else self.codes
+
+    def item(self, position: int) -> Any:
+        return self.table[position if self.codes is None else self.codes[position]]
+
+    def dense(self) -> Any:
+        return self.spread(self.table)
+
+    def spread(self, per_value: Any) -> Any:
+        """Turn one result for each value of the table into one for each position."""
+        return per_value if self.codes is None else per_value[self.codes]
+
+    def with_table(self, table: Any) -> Coded:
+        return Coded(table, self.codes)
+
+    def map(self, function: Callable[[Any], Any]) -> Coded:
+        return Coded(objects(map(function, self.table)), self.codes)
+
+    def where(self, test: Callable[[Any], Any]) -> Array:
+        return self.spread(np.fromiter(map(test, self.table), bool, len(self.table)))
+
+    def compact(self) -> Coded:
+        """The same array without the values that no position uses."""
+        if self.codes is None:
+            return self
+        used, codes = renumber(self.codes, len(self.table))
+        return self if len(used) == len(self.table) else Coded(self.table[used], codes)
+
+    def combine(self, other: Coded, operation: Callable[[Any, Any], Any]) -> Coded:
+        """``operation(self, other)`` on whole vectors, computed once for each distinct pair."""
+        if self.codes is None or other.codes is None:
+            return Coded(operation(self.dense(), other.dense()))
+        width = max(len(other.table), 1)
+        pairs, codes = renumber(self.codes.astype(np.int64) * width + other.codes, len(self.table) * width)
+        return Coded(operation(self.table[pairs // width], other.table[pairs % width]), codes)
+
+    def first_position(self, code: int) -> int:
+        return code if self.codes is None else int(np.argmax(self.codes == code))

@@ -1,0 +1,93 @@
+"""Irrational constants: enclosing them in intervals, and recognising zero."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import flint
+import sympy
+from flint import arb, fmpq, fmpz_poly
+
+from exactmdp.algebra.roots import root_of
+from exactmdp.errors import UndecidedError
+
+PRECISIONS = (128, 512, 4096, 32768)  # in bits
+_METHODS = {"exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "erf", "erfc", "gamma"}
+
+
+def enclose(constant: sympy.Expr) -> arb:
+    """An interval that holds the constant, at FLINT's working precision."""
+    if constant.is_Rational:
+        return arb(fmpq(constant.p, constant.q))
+    if constant is sympy.pi or constant is sympy.E:
+        return arb.pi() if constant is sympy.pi else arb.const_e()
+    if isinstance(constant, sympy.CRootOf):
+        return root_of(constant).enclosure(flint.ctx.prec)
+    if constant.is_Add:
+        return sum(map(enclose, constant.args), arb(0))
+    if constant.is_Mul:
+        return math.prod(map(enclose, constant.args), start=arb(1))
+    if constant.is_Pow:
+        return enclose(constant.base) ** (int(constant.exp) if constant.exp.is_Integer else enclose(constant.exp))
+    if type(constant).__name__ in _METHODS:
+        return getattr(enclose(constant.args[0]), type(constant).__name__)()
+    if isinstance(constant, sympy.Abs):
+        return abs(enclose(constant.args[0]))
+    if isinstance(constant, (sympy.Max, sympy.Min)):
+        return functools.reduce(arb.max if isinstance(constant, sympy.Max) else arb.min, map(enclose, constant.args))
+    raise UndecidedError(f"cannot enclose {constant} in an interval; write it with sqrt, exp and log, or as a decimal")
+
+
+@functools.lru_cache(maxsize=256)
+def minimal_polynomial(constant: sympy.Expr) -> fmpz_poly | None:
+    """Of an algebraic constant; None for any other."""
+    if isinstance(constant, sympy.CRootOf):
+        return root_of(constant).polynomial
+    if not constant.is_number or not constant.is_algebraic:
+        return None
+    return fmpz_poly([int(c) for c in sympy.minimal_polynomial(constant, polys=True).all_coeffs()[::-1]])
+
+
+def _vanishes_symbolically(value: sympy.Expr) -> bool:
+    if sympy.expand_log(sympy.expand(value), factor=True) == 0:
+        return True
+    if value.is_number and value.is_algebraic:
+        return bool(minimal_polynomial(value) == fmpz_poly([0, 1]))
+    return bool(sympy.simplify(value) == 0)
+
+
+def sign(constant: sympy.Expr) -> int:
+    """The sign of a real constant, or an error if neither intervals nor algebra settle it."""
+    for precision in PRECISIONS:
+        with flint.ctx.workprec(precision):
+            ball = enclose(constant)
+        if ball > 0 or ball < 0:
+            return 1 if ball > 0 else -1
+        if precision == PRECISIONS[1] and _vanishes_symbolically(constant):
+            return 0
+    raise UndecidedError(
+        f"cannot decide whether {str(constant)[:200]} is zero; "
+        'simplify the irrational constants in the model, or pass method="numeric"'
+    )
+
+
+def is_zero(value: sympy.Expr) -> bool:
+    """Whether a constant, or a formula for all values of its symbols, is zero."""
+    if value.is_number:
+        return sign(value) == 0
+    point = {s: sympy.Rational(17 + 2 * i, 101 + 6 * i) for i, s in enumerate(sorted(value.free_symbols, key=str))}
+    probe: Any = value.xreplace(point).evalf(30, maxn=60)
+    if probe.is_Float and abs(probe) > 1e-40:
+        return False
+    return _vanishes_symbolically(value)
+
+
+def nearest_float(constant: sympy.Expr) -> float:
+    for precision in PRECISIONS:
+        with flint.ctx.workprec(precision):
+            ball = enclose(constant)
+        if ball.rel_accuracy_bits() > 100:
+            return float(ball)
+    return 0.0 if sign(constant) == 0 else float(ball)

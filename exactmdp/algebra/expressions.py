@@ -1,0 +1,113 @@
+"""FLINT values as SymPy expressions that a person would write."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+from flint import fmpq, fmpz
+from sympy import Add, Basic, Mul, Pow
+
+from exactmdp.algebra.ratio import terms_of
+
+# Factoring helps the eye only while the formula is short, and costs more as it grows.
+FACTORED_TERMS = 40
+FACTORED_DEGREE = 24
+
+_canonical = functools.cmp_to_key(Basic.compare)
+coprime_rational = sympy.Rational.from_coprime_ints
+
+
+def to_sympy(number: Any) -> Any:
+    """An ``fmpq``, or a float that stands for itself, as a SymPy rational; an expression as it is."""
+    if isinstance(number, (fmpq, fmpz, int)):
+        return coprime_rational(int(number.numerator), int(number.denominator))
+    return sympy.Rational(number) if isinstance(number, float) else number
+
+
+def _number_key(number: int) -> tuple[int, int]:
+    return (number != -1, number)  # SymPy sorts NegativeOne before every other Integer
+
+
+def polynomial_expression(polynomial: Any, generators: Sequence[sympy.Expr]) -> sympy.Expr:
+    """An integer polynomial, multiplied out."""
+    terms = terms_of(polynomial)
+    if not all(g.is_Symbol for g in generators):
+        return Add(*(Mul(int(c), *(g**k for g, k in zip(generators, powers, strict=True) if k)) for powers, c in terms))
+    # Building the nodes already in SymPy's canonical order is 20 times as fast as letting Add and Mul find it.
+    needed = {(i, k) for powers, _ in terms for i, k in enumerate(powers) if k}
+    powers_of = {(i, k): Pow(generators[i], k, evaluate=False) if k > 1 else generators[i] for i, k in needed}
+    order = sorted(needed, key=lambda pair: (pair[1] > 1, _canonical(generators[pair[0]]), pair[1]))
+    rank, factors = {pair: r for r, pair in enumerate(order)}, [powers_of[pair] for pair in order]
+    keyed: list[tuple[Any, sympy.Expr]] = []
+    for powers, coefficient in terms:
+        ranks, number = sorted(rank[pair] for pair in enumerate(powers) if pair[1]), int(coefficient)
+        arguments = [factors[r] for r in ranks]
+        if not ranks:
+            keyed.append(((0,), sympy.Integer(number)))
+        elif number == 1:
+            keyed.append(((len(ranks), 1, ranks), Mul._from_args(arguments, True)))
+        else:
+            term = Mul._from_args([sympy.Integer(number), *arguments], True)
+            keyed.append(((len(ranks) + 1, 0, _number_key(number), ranks), term))
+    keyed.sort(key=lambda pair: pair[0])
+    return Add._from_args([term for _, term in keyed], True)
+
+
+def _lowest_is_negative(polynomial: Any) -> bool:
+    if hasattr(polynomial, "degree"):
+        return bool(next(c for c in polynomial.coeffs() if c) < 0)
+    if len(polynomial) > FACTORED_TERMS:
+        return bool(polynomial.coefficient(len(polynomial) - 1) < 0)
+    return bool(min(terms_of(polynomial), key=lambda term: sum(term[0]))[1] < 0)
+
+
+def _is_short(polynomial: Any) -> bool:
+    degree = polynomial.degree() if hasattr(polynomial, "degree") else polynomial.total_degree()
+    return bool(len(polynomial) <= FACTORED_TERMS and degree <= FACTORED_DEGREE)
+
+
+def _factors(polynomial: Any, factored: bool) -> tuple[fmpz, list[tuple[Any, int]]]:
+    """Content and factors, each with its lowest term positive: ``1 - gamma``, not ``gamma - 1``."""
+    if factored:
+        content, factors = polynomial.factor()
+    else:
+        content = polynomial.content()
+        factors = [(polynomial / content, 1)]
+    signed = []
+    for factor, power in factors:
+        if _lowest_is_negative(factor):
+            factor, content = -factor, content * (-1) ** int(power)  # noqa: PLW2901
+        signed.append((factor, int(power)))
+    return content, signed
+
+
+def quotient_expression(numerator: Any, denominator: Any, generators: Sequence[sympy.Expr]) -> sympy.Expr:
+    """The quotient of two coprime integer polynomials."""
+    if not numerator:
+        return sympy.S.Zero
+    top, above = _factors(numerator, _is_short(numerator))
+    bottom, below = _factors(denominator, _is_short(denominator))
+    scale = fmpq(top, bottom)
+    sums = [(factor, power) for factor, power in above if len(terms_of(factor)) > 1] if _is_short(numerator) else above
+    if denominator.is_constant() and len(sums) == len(above) == 1 and sums[0][1] == 1:
+        return to_sympy(scale) * polynomial_expression(sums[0][0], generators)
+    if scale < 0:  # let a factor that has both signs take the minus, unless it reads 1 - x
+        for i, (factor, power) in enumerate(above):
+            if power == 1 and _is_short(factor) and _reads_better_negated(factor):
+                above[i], scale = (-factor, 1), -scale
+                break
+    pieces = [(polynomial_expression(f, generators), k) for f, k in above + [(f, -k) for f, k in below]]
+    pieces = [(base, power) for base, power in pieces if base is not sympy.S.One]
+    if not all(g.is_Symbol for g in generators) or not all(b.is_Add or b.is_Symbol for b, _ in pieces):
+        return Mul(to_sympy(scale), *(base**power for base, power in pieces))
+    arguments = sorted((base if k == 1 else Pow(base, k, evaluate=False) for base, k in pieces), key=_canonical)
+    return Mul._from_args(arguments if scale == 1 else [to_sympy(scale), *arguments], True)
+
+
+def _reads_better_negated(factor: Any) -> bool:
+    terms = terms_of(factor)
+    negative = sum(c < 0 for _, c in terms)
+    return negative > 0 and (2 * negative > len(terms) or all(any(powers) for powers, _ in terms))

@@ -1,0 +1,236 @@
+"""The three kinds of arithmetic that every algorithm is written over."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_mpoly_ctx
+
+from exactmdp.algebra.arrays import Array, Coded, Element, Vector, filled, objects, reduce_rows
+from exactmdp.algebra.balls import ROUNDOFF, Balls
+from exactmdp.algebra.constants import is_zero, nearest_float
+from exactmdp.algebra.expressions import quotient_expression, to_sympy
+from exactmdp.algebra.grammar import Number
+from exactmdp.algebra.numbers import exact_float
+from exactmdp.algebra.ratio import SCALARS, Ratio, constant_of, divide, parts
+from exactmdp.errors import ExactMDPError
+
+ZERO, ONE = fmpq(0), fmpq(1)
+
+
+def as_integers(table: Array, most_bits: int) -> tuple[Array, int] | None:
+    """Rationals as int64 numerators over one denominator, if all of these fit in ``most_bits``."""
+    denominator = 1
+    for value in table:
+        if not isinstance(value, fmpq):
+            return None
+        denominator = math.lcm(denominator, int(value.q))
+        if denominator.bit_length() > most_bits:
+            return None
+    numerators = [int((value * denominator).p) for value in table]
+    if max(map(int.bit_length, numerators), default=0) > most_bits:
+        return None
+    return np.array(numerators, dtype=np.int64), denominator
+
+
+def _float_or_infinity(value: Any) -> float:
+    try:
+        return float(value) if isinstance(value, SCALARS) else nearest_float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def as_floats(table: Array) -> Array:
+    """The nearest floats to rationals or constants; infinite beyond their range."""
+    if table.dtype != object:
+        return table
+    try:
+        if not any(issubclass(kind, sympy.Basic) for kind in set(map(type, table))):
+            return table.astype(float)
+    except OverflowError:
+        pass
+    return np.fromiter(map(_float_or_infinity, table), float, len(table))
+
+
+class Rationals:
+    """Exact arithmetic on ``fmpq``. Vectors are object arrays."""
+
+    generators: tuple[sympy.Expr, ...] = ()
+
+    def element(self, number: Number) -> Element:
+        return exact_float(number) if isinstance(number, float) else number
+
+    def vector(self, numbers: Array) -> Vector:
+        return objects(map(self.element, numbers))
+
+    def constants(self, count: int, value: int = 0) -> Vector:
+        return filled(count, fmpq(value))
+
+    def weights(self, probabilities: Array) -> Vector:
+        return probabilities
+
+    def row_sums(self, values: Vector, starts: Array) -> Vector:
+        return reduce_rows(np.add, values, starts, ZERO)
+
+    def coded_row_sums(self, values: Coded, starts: Array) -> Coded:
+        """Row sums, in machine integers where they fit."""
+        worthwhile = len(values) > 200 and 4 * len(values.table) < len(values)
+        scaled = as_integers(values.table, 62 - int(np.diff(starts).max()).bit_length()) if worthwhile else None
+        if scaled is None:
+            return Coded(self.row_sums(values.dense(), starts))
+        sums, codes = np.unique(reduce_rows(np.add, values.spread(scaled[0]), starts, 0), return_inverse=True)
+        return Coded(objects(fmpq(total, scaled[1]) for total in sums.tolist()), codes)
+
+    def divide(self, top: Vector, bottom: Vector) -> Vector:
+        return objects(map(divide, top, bottom))
+
+    def is_zero(self, element: Element) -> bool:
+        return not element
+
+    def split(self, element: Element) -> tuple[Any, Any]:
+        """Numerator and denominator in the integer ring, where elimination works."""
+        return element.numerator, element.denominator
+
+    def whole(self, integral: Any) -> Element:
+        """A member of the integer ring as an element."""
+        return fmpq(integral)
+
+    def expression(self, element: Element) -> sympy.Expr:
+        return to_sympy(element)
+
+
+class Functions(Rationals):
+    """Rational functions of symbols and of atoms such as ``sqrt(2)`` or ``exp(theta)``.
+
+    Atoms count as independent variables. That is sound for solving a system that is regular at their true values:
+    each denominator divides its determinant. Only a test for zero has to know how they are related.
+    """
+
+    def __init__(self, generators: tuple[sympy.Expr, ...]) -> None:
+        self.generators = generators
+        self.has_atoms = not all(g.is_Symbol for g in generators)
+        variables = [fmpq_poly([0, 1])] if len(generators) == 1 else fmpq_mpoly_ctx.get(("x", len(generators))).gens()
+        self._known: dict[Any, Element] = dict(zip(generators, variables, strict=True))
+        self._one = variables[0] ** 0
+
+    def element(self, number: Number) -> Element:
+        if not isinstance(number, sympy.Basic):
+            return super().element(number)
+        if number.is_Rational:
+            return fmpq(number.p, number.q)
+        if number not in self._known:
+            self._known[number] = self._convert(number)
+        return self._known[number]
+
+    def _convert(self, number: sympy.Expr) -> Element:
+        if number.is_Add:
+            return sum(map(self.element, number.args), ZERO)
+        if number.is_Mul:
+            return math.prod(map(self.element, number.args), start=ONE)
+        base, power = _as_power(number)
+        raised = self.element(base) ** abs(power)
+        if power < 0 and not raised:
+            raise ExactMDPError(f"{number} divides by zero whatever its symbols are; change the divisor")
+        return raised if power > 0 else divide(ONE, raised)
+
+    def is_zero(self, element: Element) -> bool:
+        if not element or not self.has_atoms or constant_of(element) is not None:
+            return not element
+        return is_zero(self.expression(parts(element)[0]))
+
+    def split(self, element: Element) -> tuple[Any, Any]:
+        if isinstance(element, Ratio):
+            (top, over), (bottom, under) = self.split(element.numerator), self.split(element.denominator)
+            return top * under, bottom * over
+        polynomial = self._one * element
+        if isinstance(polynomial, fmpq_poly):
+            return polynomial.numer(), (self._one * polynomial.denom()).numer()
+        ring, coefficients = fmpz_mpoly_ctx.get(("x", len(self.generators))), polynomial.coeffs()
+        scale = functools.reduce(fmpz.lcm, (c.q for c in coefficients), fmpz(1))
+        terms = zip(polynomial.monoms(), ((c * scale).p for c in coefficients), strict=True)
+        return ring.from_dict(dict(terms)), ring.constant(scale)
+
+    def whole(self, integral: Any) -> Element:
+        return fmpq_poly(integral) if len(self.generators) == 1 else fmpq_mpoly(integral)
+
+    def expression(self, element: Element) -> sympy.Expr:
+        constant = constant_of(element)
+        return quotient_expression(*self.split(element), self.generators) if constant is None else to_sympy(constant)
+
+
+class Floats:
+    """Floating point with error bounds. Vectors are ``Balls``.
+
+    Probabilities stay bare floats, since there are many. ``slack`` bounds the relative error of each.
+    """
+
+    generators: tuple[sympy.Expr, ...] = ()
+
+    def __init__(self, roundings: int) -> None:
+        self.slack = roundings * ROUNDOFF * 1.01
+
+    def vector(self, numbers: Array) -> Balls:
+        """Zero stays exactly zero, because at discount 1 it means more than a small number."""
+        balls = Balls.rounded(as_floats(numbers))
+        balls.radius[numbers == 0] = 0
+        return balls
+
+    def constants(self, count: int, value: int = 0) -> Balls:
+        return Balls(np.full(count, float(value)))
+
+    def weights(self, probabilities: Array) -> Balls:
+        return Balls.rounded(probabilities, self.slack * probabilities)
+
+    def row_sums(self, values: Balls, starts: Array) -> Balls:
+        growth = (np.diff(starts) + 2) * ROUNDOFF
+        errors = reduce_rows(np.add, values.radius, starts, 0.0) * (1 + growth)
+        errors += reduce_rows(np.add, np.abs(values.mid), starts, 0.0) * growth
+        return Balls.rounded(reduce_rows(np.add, values.mid, starts, 0.0), errors)
+
+    def coded_row_sums(self, values: Coded, starts: Array) -> Coded:
+        return Coded(self.row_sums(values.dense(), starts))
+
+    def divide(self, top: Balls, bottom: Balls) -> Balls:
+        return top / bottom
+
+
+Field = Rationals | Floats
+RATIONALS = Rationals()
+
+
+def _as_power(number: sympy.Expr) -> tuple[sympy.Expr, int]:
+    """``exp(-2*t)`` is ``exp(t)`` to the -2, so that both share a variable."""
+    if number.is_Pow and number.exp.is_Integer:
+        return number.base, int(number.exp)
+    if isinstance(number, sympy.exp) or (number.is_Pow and number.base.free_symbols):
+        base, exponent = number.as_base_exp()
+        coefficient, rest = exponent.as_coeff_Mul(rational=True)
+        if abs(coefficient.p) <= 64:
+            return base ** (rest / coefficient.q), coefficient.p
+    return number, 1
+
+
+def _collect_generators(number: sympy.Expr, found: set[sympy.Expr]) -> None:
+    if number.is_Add or number.is_Mul:
+        for argument in number.args:
+            _collect_generators(argument, found)
+    elif not number.is_Rational:
+        base, power = _as_power(number)
+        if base == number and power == 1:
+            found.add(number)
+        else:
+            _collect_generators(base, found)
+
+
+def field_of(numbers: Iterable[Any]) -> Rationals:
+    """The smallest exact field that holds these numbers."""
+    found: set[sympy.Expr] = set()
+    for number in numbers:
+        if isinstance(number, sympy.Basic):
+            _collect_generators(number, found)
+    return Functions(tuple(sorted(found, key=sympy.default_sort_key))) if found else RATIONALS

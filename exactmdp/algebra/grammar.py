@@ -1,0 +1,272 @@
+"""Text to numbers, expressions and inequalities, by a grammar that executes nothing.
+
+Each node carries a bound on what it expands to, so that ``9^9^9`` is refused before any work is done.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import sympy
+from flint import fmpq, fmpz
+
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.errors import ExactMDPError, quote
+
+Number: TypeAlias = Any  # an fmpq, or a SymPy expression that is not a rational number
+
+MAX_NUMBER_LENGTH = 2_000_000
+MAX_EXPRESSION_LENGTH = 100_000
+MAX_DEPTH = 60
+MAX_EXPONENT = 10_000
+MAX_BITS = 2_000_000
+MAX_TERMS = 200_000
+MAX_EXPANDED_BITS = 200_000_000
+MAX_FUNCTION_BITS = 1000  # SymPy factors what stands under a root
+
+_GRAMMAR = r"""
+    relation: sum (COMPARISON sum)+
+    ?sum: product (ADD product)*
+    ?product: signed (MULTIPLY signed)*
+    ?signed: power | ADD signed
+    ?power: atom ("^" signed)?
+    ?atom: DECIMAL -> decimal | DECIMAL "%" -> percent | NAME -> name | NAME "(" sum ")" -> call | "(" sum ")"
+    COMPARISON: "<=" | ">=" | "==" | "!=" | "<" | ">" | "="
+    ADD: "+" | "-"
+    MULTIPLY: "*" | "/"
+    DECIMAL: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
+    NAME: /[^\W\d]\w*/
+    %ignore /\s+/
+"""
+_FRACTION = re.compile(r"(-?[0-9]+)(?:/(0*[1-9][0-9]*))?")
+_DECIMAL = re.compile(r"(-?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
+_SUPERSCRIPT = re.compile("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_TYPESET = str.maketrans(
+    {"−": "-", "–": "-", "‐": "-", "‑": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "⁄": "/", "≤": "<=", "≥": ">="}
+)
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+_NOT_FINITE = {"nan", "inf", "infinity", "oo"}
+_FUNCTIONS = {"sqrt": sympy.sqrt, "exp": sympy.exp, "log": sympy.log}
+
+
+class _Node(NamedTuple):
+    value: Number
+    bits: float
+    depth: int = 0
+    degree: int = 0
+    terms: int = 1
+    names: frozenset[Any] = frozenset()
+    fractional: bool = False
+
+
+def _refuse(what: str, limit: int) -> NoReturn:
+    raise ExactMDPError(f"{what} is past the limit of {limit:,}; write something smaller")
+
+
+def _check_size(node: _Node) -> _Node:
+    if node.depth > MAX_DEPTH:
+        _refuse("its nesting", MAX_DEPTH)
+    if node.degree > MAX_EXPONENT:
+        _refuse("its degree", MAX_EXPONENT)
+    if node.bits > MAX_BITS:
+        _refuse("the number of bits in its numbers", MAX_BITS)
+    terms = min(node.terms, _monomials(node.degree, len(node.names)))
+    if terms > MAX_TERMS:
+        _refuse("the number of its terms, multiplied out,", MAX_TERMS)
+    if terms * node.bits > MAX_EXPANDED_BITS:
+        _refuse("its size in bits, multiplied out,", MAX_EXPANDED_BITS)
+    return node._replace(terms=terms)
+
+
+def _monomials(degree: int, variables: int) -> int:
+    return math.comb(degree + variables, variables) if min(degree, variables) < 30 else MAX_TERMS + 1
+
+
+def _rational(value: fmpq) -> _Node:
+    return _Node(value, value.height_bits())
+
+
+def _opaque(value: Any, *parts: _Node) -> _Node:
+    """A function's value, which arithmetic treats as one more variable."""
+    value = checked(value)
+    if isinstance(value, fmpq):
+        return _rational(value)
+    node = _Node(value, sum(p.bits for p in parts), max(p.depth for p in parts) + 4, 1, 1, frozenset([value]))
+    return _check_size(node._replace(terms=max(p.terms for p in parts), degree=max(1, *(p.degree for p in parts))))
+
+
+def _check_exponent(node: _Node) -> None:
+    """SymPy turns ``exp(n*log(x))`` into ``x**n``, and evaluates constant exponents to find a sign."""
+    value = to_sympy(node.value)
+    sizes = [abs(number) for number in value.atoms(sympy.Rational)]
+    sizes += [abs(part.evalf(5)) for part in sympy.Add.make_args(value) if part.is_number]
+    if any(size > MAX_EXPONENT for size in sizes):
+        _refuse("an exponent", MAX_EXPONENT)
+    if value.has(sympy.log) and max(sizes, default=0) * node.bits > 10 * MAX_FUNCTION_BITS:
+        _refuse("the number of bits in a power written with log", 10 * MAX_FUNCTION_BITS)
+
+
+def _decimal(text: str) -> fmpq | None:
+    match = _DECIMAL.fullmatch(text)
+    if not match:
+        return None
+    sign, whole, places, exponent = match.groups("")
+    if abs(fmpz(exponent.lstrip("+") or "0")) > MAX_EXPONENT:
+        _refuse("its exponent", MAX_EXPONENT)
+    return fmpz(sign + whole + places) * fmpq(10) ** (int(fmpz(exponent.lstrip("+") or "0")) - len(places))
+
+
+class _Builder:
+    """Called by the parser as it reduces each rule, so that deep input needs no recursion."""
+
+    def decimal(self, children: list[Any]) -> _Node:
+        return _rational(_decimal(str(children[0])))
+
+    def percent(self, children: list[Any]) -> _Node:
+        return _rational(self.decimal(children).value / 100)
+
+    def name(self, children: list[Any]) -> _Node:
+        name = str(children[0])
+        if name.lower() in _NOT_FINITE:
+            raise ExactMDPError(f"{name} is not a finite number; give a finite one")
+        if not name.translate(_SUBSCRIPTS).isidentifier():
+            raise ExactMDPError(f"{quote(name)} is neither a number nor a name; write a fraction as 1/2")
+        return _Node(sympy.Symbol(name), 0, 0, 1, 1, frozenset([name]))
+
+    def call(self, children: list[Any]) -> _Node:
+        name, argument = str(children[0]), children[1]
+        if name not in _FUNCTIONS:
+            raise ExactMDPError(f"{quote(name)} is not a function; use sqrt, exp or log, or write * for a product")
+        if argument.bits > MAX_FUNCTION_BITS:
+            _refuse(f"the number of bits inside {name}", MAX_FUNCTION_BITS)
+        if name == "exp":
+            _check_exponent(argument)
+        return _opaque(_FUNCTIONS[name](to_sympy(argument.value)), argument)
+
+    def signed(self, children: list[Any]) -> _Node:
+        sign, node = children
+        return node if sign == "+" else node._replace(value=-node.value)
+
+    def power(self, children: list[_Node]) -> _Node:
+        base, exponent = children
+        _check_exponent(exponent)
+        if not isinstance(exponent.value, fmpq) or exponent.value.q != 1:
+            if base.bits * (abs(exponent.value.p) if isinstance(exponent.value, fmpq) else 1) > MAX_FUNCTION_BITS:
+                _refuse("the number of bits under a root", MAX_FUNCTION_BITS)
+            if base.bits * 2 ** min(exponent.bits, 14) > MAX_BITS:
+                _refuse("the number of bits in its numbers", MAX_BITS)
+            return _opaque(to_sympy(base.value) ** to_sympy(exponent.value), base, exponent)
+        power = int(exponent.value.p)
+        if power < 0 and base.value == 0:
+            raise ExactMDPError("it divides by zero; change the divisor")
+        size = base._replace(
+            bits=base.bits * abs(power),
+            depth=base.depth + 1,
+            degree=base.degree * abs(power),
+            terms=_monomials(abs(power), base.terms - 1),
+            fractional=base.fractional or (power < 0 and base.degree > 0),
+        )
+        return _check_size(size)._replace(value=checked(base.value**power))
+
+    def product(self, children: list[Any]) -> _Node:
+        factors = [children[0]]
+        for operator, node in zip(children[1::2], children[2::2], strict=True):
+            factors.append(node if operator == "*" else self.power([node, _rational(fmpq(-1))]))
+        size = self._joined(factors, sum(f.bits for f in factors), sum(f.degree for f in factors), factors)
+        if not size.names:
+            return _rational(math.prod(f.value for f in factors))
+        return size._replace(value=checked(sympy.Mul(*(to_sympy(f.value) for f in factors))))
+
+    def sum(self, children: list[Any]) -> _Node:
+        terms = [children[0], *map(self.signed, zip(children[1::2], children[2::2], strict=True))]  # type: ignore[arg-type]
+        fractions = [t for t in terms if t.fractional]  # their denominators multiply
+        degree = max((t.degree for t in terms if not t.fractional), default=0) + sum(t.degree for t in fractions)
+        constants = sum(t.bits for t in terms if not t.names)
+        bits = max(constants, *(t.bits for t in terms)) + math.log2(len(terms))
+        size = self._joined(terms, bits, degree, fractions, sum(t.terms for t in terms))
+        if sum(t.bits for t in terms) > 2 * MAX_BITS:
+            _refuse("the number of bits in its numbers", MAX_BITS)
+        if not size.names:
+            return _rational(sum(t.value for t in terms))
+        return size._replace(value=checked(sympy.Add(*(to_sympy(t.value) for t in terms))))
+
+    def _joined(self, parts: list[_Node], bits: float, degree: int, multiplied: list[_Node], terms: int = 1) -> _Node:
+        for part in multiplied:
+            terms = min(terms * part.terms, MAX_TERMS + 1)
+        names = frozenset().union(*(p.names for p in parts))
+        depth = max(p.depth for p in parts) + 1
+        return _check_size(_Node(None, bits, depth, degree, terms, names, any(p.fractional for p in parts)))
+
+    def relation(self, children: list[Any]) -> list[tuple[Number, str, Number]]:
+        return [
+            (children[i].value, str(children[i + 1]), children[i + 2].value) for i in range(0, len(children) - 1, 2)
+        ]
+
+
+def checked(value: Number) -> Number:
+    """The value as a ``Number``, if it is finite and real."""
+    if isinstance(value, fmpq):
+        return value
+    if value.is_Rational:
+        return fmpq(value.p, value.q)
+    if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
+        raise ExactMDPError("it is not a finite number (a division by zero?); give a finite one")
+    if value.has(sympy.I) or any(p.is_number and p.is_real is False for p in value.atoms(sympy.Pow, sympy.log)):
+        raise ExactMDPError("it is not a real number; give a real one")
+    return value
+
+
+@functools.cache
+def _parser() -> Any:
+    import lark
+
+    return lark.Lark(_GRAMMAR, parser="lalr", start=["sum", "relation"], transformer=_Builder())
+
+
+def plain(text: str) -> str:
+    """The text with typeset signs and superscripts spelt in ASCII."""
+    if not text.isascii():
+        text = _SUPERSCRIPT.sub(lambda raised: f"^({raised[0].translate(_RAISED)})", text.translate(_TYPESET))
+    return text.strip().replace("**", "^")
+
+
+def _parse(text: str, start: str, hint: str) -> Any:
+    import lark
+
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        _refuse("its length", MAX_EXPRESSION_LENGTH)
+    try:
+        return _parser().parse(text, start=start)
+    except lark.UnexpectedInput as error:
+        found = str(getattr(error, "token", None) or getattr(error, "char", ""))
+        if not found:
+            raise ExactMDPError(f"it ends too soon; {hint}" if text else f"it is empty; {hint}") from None
+        if found == ",":
+            hint = "write decimals with a point, and no separator between thousands"
+        elif found[0].isalnum() or found == "(":
+            hint = "write * for a product"
+        raise ExactMDPError(
+            f"unexpected {quote(found)} at character {(error.pos_in_stream or 0) + 1}; {hint}"
+        ) from None
+
+
+def parse_number(text: str) -> Number:
+    """A number or an expression. Errors say what is wrong; the caller adds where."""
+    if len(text) > MAX_NUMBER_LENGTH:
+        _refuse("its length", MAX_NUMBER_LENGTH)
+    text = plain(text)
+    if match := _FRACTION.fullmatch(text):
+        return fmpq(fmpz(match[1]), fmpz(match[2] or 1))
+    decimal = _decimal(text)
+    if decimal is not None:
+        return decimal
+    return _parse(text, "sum", "write a number or a formula such as 0.9, 1/3 or 1 - p").value
+
+
+def parse_relations(text: str) -> list[tuple[Number, str, Number]]:
+    """A chain such as ``0 < p <= 1/2``, as (left, operator, right) links."""
+    return _parse(plain(text), "relation", "write an inequality such as 0 < p <= 1/2")

@@ -1,0 +1,200 @@
+"""Signs of field elements: what optimising needs beyond arithmetic.
+
+An order on rational functions notes each sign that it gives out. An answer computed with it holds wherever
+those signs do, which is how one solver serves both a single point and a whole region.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import flint
+import numpy as np
+import sympy
+from flint import arb, fmpq, fmpq_poly
+
+from exactmdp.algebra import constants
+from exactmdp.algebra.arrays import Array, Coded, Element, Vector
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.fields import Functions, as_floats
+from exactmdp.algebra.ratio import SCALARS, Ratio, parts, terms_of
+from exactmdp.algebra.roots import Algebraic, root_of, sign
+from exactmdp.errors import ExactMDPError, UndecidedError
+
+
+class Fact(NamedTuple):
+    """A sign that an answer rests on. If it is not ``strict``, the answer still holds where the element is 0."""
+
+    element: Element
+    sign: int
+    strict: bool
+
+
+class Order:
+    """The order of the rationals."""
+
+    def __init__(self) -> None:
+        self.facts: list[Fact] = []
+        self.denominators: list[Element] = []  # these never vanish, so their signs are not facts
+        self.memory: dict[Any, Any] | None = None  # lets a solver start from its answer at a nearby point
+
+    def sign(self, element: Element) -> int:
+        return sign(element)
+
+    def signs(self, vector: Vector, *, strict: bool = False, scale: int = 1) -> Array:
+        """The signs of ``scale * vector``."""
+        found = list(map(self.sign, vector))
+        self.facts += [
+            Fact(x, s, strict) for x, s in zip(vector, found, strict=True) if s and not isinstance(x, SCALARS)
+        ]
+        return scale * np.array(found, dtype=np.int8)
+
+    def coded_signs(self, values: Coded) -> Array:
+        """Strict signs, decided once for each distinct value."""
+        values = values.compact()
+        return values.spread(self.signs(values.table, strict=True))
+
+    def floats(self, table: Any) -> Array:
+        """Approximations, good only for guessing."""
+        return as_floats(table)
+
+    def forget_since(self, count: int) -> None:
+        del self.facts[count:]
+
+    def tighten_since(self, count: int) -> None:
+        self.facts[count:] = [fact._replace(strict=True) for fact in self.facts[count:]]
+
+
+class FloatOrder(Order):
+    """Signs of balls; 0 means too close to call."""
+
+    def signs(self, vector: Vector, *, strict: bool = False, scale: int = 1) -> Array:
+        clear = np.abs(vector.mid) > vector.radius
+        if strict and not (clear | (vector.radius == 0)).all():
+            raise UndecidedError("floats cannot tell whether a cycle's reward is zero")
+        return scale * np.where(clear, np.sign(vector.mid), 0).astype(np.int8)
+
+    def floats(self, table: Any) -> Array:
+        return getattr(table, "mid", table)
+
+
+class PointOrder(Order):
+    """Signs at a point, with irrational constants decided by intervals.
+
+    Given a ``toward`` point, a function that is 0 at the point takes its sign from just beside it on that side.
+    """
+
+    def __init__(self, field: Functions, point: Mapping[str, Any], toward: Mapping[str, fmpq] | None = None) -> None:
+        super().__init__()
+        self.field, self.point, self.toward = field, point, toward
+        self.stepped_aside = False
+        self._at = {s: to_sympy(point[s.name]) for g in field.generators for s in g.free_symbols}
+        self._values = [g.xreplace(self._at) for g in field.generators]
+        rational = all(v.is_Rational for v in self._values)
+        self._rationals = [fmpq(v.p, v.q) for v in self._values] if rational else None
+
+    def sign(self, element: Element) -> int:
+        if isinstance(element, SCALARS) or not element:
+            return sign(element)
+        if isinstance(element, Ratio):
+            return self.sign(element.numerator) * self.sign(element.denominator)
+        found = self.sign_at_point(element)
+        return found if found or self.toward is None else self._sign_beside(element)
+
+    def sign_at_point(self, polynomial: Any) -> int:
+        if isinstance(polynomial, SCALARS):
+            return sign(polynomial)
+        if self._rationals is not None:
+            return sign(polynomial(*self._rationals))
+        if len(self._values) == 1 and isinstance(self._values[0], sympy.CRootOf):
+            return root_of(self._values[0]).sign_of(polynomial.numer())
+        ball = self._enclose(polynomial)
+        if ball > 0 or ball < 0:
+            return 1 if ball > 0 else -1
+        minimal = constants.minimal_polynomial(self._values[0]) if len(self._values) == 1 else None
+        if minimal is not None:
+            polynomial = polynomial % fmpq_poly(minimal)
+        return constants.sign(self.field.expression(polynomial).xreplace(self._at))
+
+    def _sign_beside(self, polynomial: Any) -> int:
+        assert self.toward is not None
+        if self.field.is_zero(polynomial):
+            return 0
+        if self._rationals is None or self.field.has_atoms:
+            raise ExactMDPError("the point lies exactly on the border between two regions; move it a little")
+        self.stepped_aside = True
+        rng = random.Random(0)  # the bend keeps the path out of any surface that holds the straight line
+        path = [
+            fmpq_poly([x, self.toward[g.name] - x, fmpq(rng.randrange(1, 10**9), 10**9)])
+            for g, x in zip(self.field.generators, self._rationals, strict=True)
+        ]
+        along = sum(
+            c * math.prod(p**k for p, k in zip(path, powers, strict=True)) for powers, c in terms_of(polynomial)
+        )
+        return sign(next(c for c in along.coeffs() if c))
+
+    def _enclose(self, polynomial: Any) -> arb:
+        with flint.ctx.workprec(256):
+            if not hasattr(self, "_balls"):
+                self._balls = [constants.enclose(v) for v in self._values]
+            total = arb(0)
+            for powers, coefficient in terms_of(polynomial):
+                total += math.prod(
+                    (b**k for b, k in zip(self._balls, powers, strict=True) if k), start=arb(coefficient)
+                )
+            return total
+
+    def _approximate(self, element: Element) -> float:
+        if isinstance(element, SCALARS):
+            return float(arb(element))
+        top, bottom = parts(element)
+        return float(self._enclose(top) / (self._enclose(bottom) if isinstance(element, Ratio) else 1))
+
+    def floats(self, table: Any) -> Array:
+        return np.fromiter(map(self._approximate, table), float, len(table))
+
+
+class LineOrder(Order):
+    """Signs of functions of one variable, just to the right of a point. ``None`` is minus infinity."""
+
+    def __init__(self, point: Algebraic | None) -> None:
+        super().__init__()
+        self.point = point
+        self._ball = None if point is None or point.is_rational else point.enclosure(64)
+
+    def signs(self, vector: Vector, *, strict: bool = False, scale: int = 1) -> Array:
+        with flint.ctx.workprec(128):
+            return super().signs(vector, strict=strict, scale=scale)
+
+    def sign(self, element: Element) -> int:
+        if isinstance(element, SCALARS) or not element:
+            return sign(element)
+        if isinstance(element, Ratio):
+            return self.sign(element.numerator) * self.sign(element.denominator)
+        polynomial = element.numer()
+        if self.point is None:
+            return int(sign(polynomial.leading_coefficient()) * (-1) ** polynomial.degree())
+        if self._ball is not None and not (value := polynomial(self._ball)).contains(0):
+            return 1 if value > 0 else -1
+        while not (found := self.point.sign_of(polynomial)):
+            polynomial = polynomial.derivative()
+        return found
+
+    def floats(self, table: Any) -> Array:
+        near = fmpq(-(10**6)) if self.point is None else self.point.high + fmpq(1, 10**6)
+        return np.array([float(arb(x) if isinstance(x, SCALARS) else _quotient_at(x, near)) for x in table])
+
+
+def _quotient_at(element: Element, point: fmpq) -> arb:
+    top, bottom = parts(element)
+    return arb(top(point)) / (bottom(point) if isinstance(element, Ratio) else 1)
+
+
+def order_of(field: Any) -> Order:
+    """The order of a field that has no free symbols."""
+    if isinstance(field, Functions):
+        return PointOrder(field, {})
+    return Order() if hasattr(field, "element") else FloatOrder()

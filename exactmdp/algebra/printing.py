@@ -1,0 +1,109 @@
+"""Values as text and LaTeX, at any length, with the terms of a sum in rising degree."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import sympy
+from flint import fmpz
+from sympy.printing.latex import LatexPrinter, greek_letters_set
+from sympy.printing.str import StrPrinter
+
+from exactmdp.algebra.expressions import to_sympy
+
+_LATEX_TEXT = str.maketrans(
+    {c: rf"\{c}" for c in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " ", "\r": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
+)
+_GREEK = dict(
+    zip(
+        "αβγδεϵζηθικλμµνξπρστυφϕχψωΓΔΘΛΞΠΣΦΨΩ",
+        "alpha beta gamma delta varepsilon epsilon zeta eta theta iota kappa lambda mu mu nu xi pi rho sigma tau "  # noqa: SIM905
+        "upsilon varphi phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(),
+        strict=True,
+    )
+)
+
+
+def _rising(term: sympy.Expr) -> tuple[Any, ...]:
+    coefficient, factors = term.as_coeff_mul()
+    powers = [factor.as_base_exp() for factor in factors]
+    degree = sum(int(k) if k.is_Integer else 1 for _, k in powers)
+    return (
+        degree,
+        bool(coefficient < 0),
+        [(b.name if b.is_Symbol else "", -int(k) if k.is_Integer else 0) for b, k in powers],
+    )
+
+
+def _ordered(expression: sympy.Expr) -> list[sympy.Expr]:
+    terms = sorted(expression.args, key=_rising)
+    if len(terms) == 2 and terms[0].could_extract_minus_sign() and not terms[1].could_extract_minus_sign():
+        terms.reverse()  # p - 1, not -1 + p
+    return terms
+
+
+class _Text(StrPrinter):
+    """Digits come from FLINT, because Python refuses to print an integer of over 4,300."""
+
+    def _as_ordered_terms(self, expr: sympy.Expr, order: Any = None) -> list[sympy.Expr]:
+        return _ordered(expr)
+
+    def _print_Rational(self, expr: sympy.Rational) -> str:  # noqa: N802
+        return str(fmpz(expr.p)) if expr.q == 1 else f"{fmpz(expr.p)}/{fmpz(expr.q)}"
+
+    _print_Integer = _print_Rational  # noqa: N815
+
+
+class _Latex(LatexPrinter):
+    def _as_ordered_terms(self, expr: sympy.Expr, order: Any = None) -> list[sympy.Expr]:
+        return _ordered(expr)
+
+    def _print_Rational(self, expr: sympy.Rational) -> str:  # noqa: N802
+        if expr.q == 1:
+            return str(fmpz(expr.p))
+        return ("- " if expr.p < 0 else "") + rf"\frac{{{fmpz(abs(expr.p))}}}{{{fmpz(expr.q)}}}"
+
+    def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:  # noqa: N802
+        head, _, tail = expr.name.partition("_")
+        if not tail and (numbered := re.fullmatch(r"(\D+)([0-9]+)", head)):
+            head, tail = numbered.groups()
+        elif not head or not tail:
+            return _latex_word(expr.name)
+        return _latex_word(head) + (f"_{{{_latex_word(tail)}}}" if tail else "")
+
+
+def _latex_word(word: str) -> str:
+    if word in _GREEK or word in greek_letters_set - {"omicron"} or word in _GREEK.values():
+        return "\\" + _GREEK.get(word, word)
+    return word if re.fullmatch("[A-Za-z]|[0-9]+", word) else rf"\text{{{latex_text(word)}}}"
+
+
+def latex_text(text: str) -> str:
+    """Any text, made safe for LaTeX's text mode."""
+    return "".join(rf"\ensuremath{{\{_GREEK[c]}}}" if c in _GREEK else c for c in text.translate(_LATEX_TEXT))
+
+
+def _float_text(value: float) -> str:
+    return {math.inf: "oo", -math.inf: "-oo"}.get(value, repr(float(value)))
+
+
+def text(value: Any) -> str:
+    """A number, formula or condition in full. Numbers and formulas read back through the grammar."""
+    if isinstance(value, float):
+        return _float_text(value)
+    return str(_Text().doprint(to_sympy(value)))
+
+
+def latex(value: Any) -> str:
+    """A number, formula or condition for LaTeX's mathematics mode."""
+    return str(_Latex().doprint(sympy.Float(value) if isinstance(value, float) else to_sympy(value)))
+
+
+def brief(value: Any, width: int = 60) -> str:
+    """``text``, with the middle left out if it is long."""
+    full = text(value)
+    return full if len(full) <= width else f"{full[: width // 2 - 2]}...{full[-(width // 2 - 2) :]}"

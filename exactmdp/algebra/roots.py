@@ -1,0 +1,209 @@
+"""Real algebraic numbers: isolating them by Descartes' rule, comparing them, and presenting them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import flint
+import sympy
+from flint import arb, fmpq, fmpq_poly, fmpz, fmpz_poly
+
+from exactmdp.algebra import printing
+from exactmdp.algebra.expressions import to_sympy
+
+_SHIFT = fmpz_poly([1, 1])
+_READABLE = 10**10  # a larger number under a radical tells a reader less than a decimal does
+_X = sympy.Dummy("x")
+
+
+def sign(number: Any) -> int:
+    return (1 if number > 0 else -1) if number else 0
+
+
+class Algebraic:
+    """The one root of a squarefree polynomial in (low, high), whose ends are not roots; or the rational low = high."""
+
+    def __init__(self, polynomial: fmpz_poly, low: fmpq, high: fmpq) -> None:
+        self.polynomial, self.low, self.high = polynomial, low, high
+        self._pieces = 4
+
+    @staticmethod
+    def rational(value: fmpq) -> Algebraic:
+        return Algebraic(fmpz_poly([-value.p, value.q]), value, value)
+
+    @property
+    def is_rational(self) -> bool:
+        return bool(self.low == self.high)
+
+    def _settle(self, value: fmpq) -> None:
+        self.polynomial, self.low, self.high = fmpz_poly([-value.p, value.q]), value, value
+
+    def refine(self) -> None:
+        """Narrow the interval by a secant step, squaring the gain while the steps succeed."""
+        if self.is_rational:
+            return
+        left, right = self.polynomial(self.low), self.polynomial(self.high)
+        step = (self.high - self.low) / self._pieces
+        guess = self.low + step * min((self._pieces * left / (left - right)).floor(), self._pieces - 1)
+        for point in (guess, guess + step, (self.low + self.high) / 2):
+            if self.low < point < self.high:
+                value = self.polynomial(point)
+                if not value:
+                    self._settle(point)
+                    return
+                self.low, self.high = (point, self.high) if (value > 0) == (left > 0) else (self.low, point)
+        self._pieces = self._pieces**2 if self.high - self.low <= step else max(4, int(fmpz(self._pieces).isqrt()))
+
+    def enclosure(self, bits: int) -> arb:
+        while (self.high - self.low) * 2**bits > max(abs(self.low), abs(self.high)):
+            self._pieces = min(self._pieces, 2**bits)
+            self.refine()
+        with flint.ctx.workprec(bits + 16):
+            return arb(self.low).union(arb(self.high))
+
+    def __float__(self) -> float:
+        return float(self.enclosure(64))
+
+    def minimal(self) -> Algebraic:
+        """This number, after cutting its polynomial down to the irreducible factor."""
+        if not self.is_rational:
+            self.polynomial = next(f for f, _ in self.polynomial.factor()[1] if self._is_root_of(f))
+            if self.polynomial.degree() == 1:
+                self._settle(fmpq(-self.polynomial[0], self.polynomial[1]))
+        return self
+
+    def _is_root_of(self, factor: fmpz_poly) -> bool:
+        return sign(factor(self.low)) != sign(factor(self.high))
+
+    def sign_of(self, polynomial: fmpz_poly) -> int:
+        """The polynomial's sign at this number."""
+        bits = 64
+        while not self.is_rational:
+            with flint.ctx.workprec(2 * bits):
+                value = polynomial(self.enclosure(bits))
+            if value > 0 or value < 0:
+                return 1 if value > 0 else -1
+            if bits == 64 and not self.is_rational and self._is_root_of(self.polynomial.gcd(polynomial)):
+                return 0
+            bits *= 4
+        return sign(polynomial(self.low))
+
+    def compare(self, other: Algebraic) -> int:
+        if self.high < other.low or other.high < self.low:
+            return -1 if self.high < other.low else 1
+        if self.sign_of(other.polynomial) == 0:
+            while not other.is_rational and self.low < other.high and other.low < self.high:
+                if other.low <= self.low and self.high <= other.high:
+                    return 0
+                self.refine()
+            if other.is_rational and self.low <= other.low <= self.high:
+                return 0
+        while self.low <= other.high and other.low <= self.high:
+            self.refine()
+            other.refine()
+        return -1 if self.high < other.low else 1
+
+    def expression(self) -> sympy.Expr:
+        """A fraction, a readable radical, or a ``Root``. Call ``minimal`` first."""
+        if self.is_rational:
+            return to_sympy(self.low)
+        coefficients, degree = [int(c) for c in self.polynomial.coeffs()], self.polynomial.degree()
+        if degree == 2 and coefficients[1] ** 2 - 4 * coefficients[0] * coefficients[2] < _READABLE:
+            c, b, a = coefficients
+            return (self.sign_of(fmpz_poly([b, 2 * a])) * sympy.sqrt(b * b - 4 * a * c) - b) / (2 * a)
+        if not any(coefficients[1:-1]) and max(map(abs, coefficients)) < _READABLE:
+            size = abs(sympy.Rational(coefficients[0], coefficients[-1]))
+            return self.sign_of(fmpz_poly([0, 1])) * size ** sympy.Rational(1, degree)
+        bound = root_bound(self.polynomial)
+        index = sum(1 for _ in roots_between(self.polynomial, min(-bound, self.low - 1), self.low))
+        return _root(coefficients, index, self)
+
+
+def root_bound(polynomial: fmpz_poly) -> fmpq:
+    """A power of two above the size of every root (Fujiwara's bound)."""
+    *rest, lead = polynomial.coeffs()
+    sizes = [(c.bit_length() - lead.bit_length() + 1) // (len(rest) - i) + 2 for i, c in enumerate(rest) if c]
+    return fmpq(2) ** max([0, *sizes])
+
+
+def sign_changes(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> int:
+    """At least the number of roots in (low, high), and of the same parity."""
+    on_unit = fmpq_poly(polynomial)(fmpq_poly([low, high - low])).numer()
+    signs = [c > 0 for c in fmpz_poly(on_unit.coeffs()[::-1])(_SHIFT).coeffs() if c]
+    return sum(a != b for a, b in itertools.pairwise(signs))
+
+
+def roots_between(squarefree: fmpz_poly, low: fmpq, high: fmpq) -> Iterator[Algebraic]:
+    """The roots in the open interval, from left to right, each found only when asked for."""
+    pending = [(low, high)]
+    while pending:
+        low, high = pending.pop()
+        if low == high:
+            yield Algebraic.rational(low)
+            continue
+        changes = sign_changes(squarefree, low, high)
+        if changes == 1 and squarefree(low) and squarefree(high):
+            yield Algebraic(squarefree, low, high)
+        elif changes:
+            middle = (low + high) / 2
+            pending += [(middle, high), *([] if squarefree(middle) else [(middle, middle)]), (low, middle)]
+
+
+def squarefree_part(polynomial: fmpz_poly) -> fmpz_poly:
+    return polynomial // polynomial.gcd(polynomial.derivative())
+
+
+def real_roots(polynomial: fmpz_poly) -> list[Algebraic]:
+    if polynomial.degree() < 1:
+        return []
+    bound = root_bound(polynomial)
+    return list(roots_between(squarefree_part(polynomial), -bound, bound))
+
+
+class ComplexRootOf(sympy.CRootOf):
+    """A real ``CRootOf`` that prints with its decimal and is evaluated by FLINT.
+
+    SymPy hashes by class name, so sharing the name lets it equal the plain ``CRootOf``.
+    """
+
+    is_real = is_finite = is_algebraic = is_irrational = True
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, sympy.CRootOf) and self._hashable_content() == other._hashable_content()
+
+    __hash__ = sympy.CRootOf.__hash__
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _root, ([int(c) for c in self.poly.all_coeffs()[::-1]], self.index)
+
+    def _eval_evalf(self, prec: int, **_: Any) -> sympy.Float:
+        mantissa, exponent = root_of(self).enclosure(prec + 8).mid().man_exp()
+        return sympy.Float(sympy.Integer(int(mantissa)) * sympy.Integer(2) ** int(exponent), precision=prec)
+
+    def _equation(self) -> sympy.Expr:
+        return self.poly.as_expr(sympy.Symbol("x"))
+
+    def _sympystr(self, _: Any) -> str:
+        return f"Root({float(self):.12g}, {printing.text(self._equation())})"
+
+    def _latex(self, _: Any) -> str:
+        return rf"\operatorname{{Root}}\left({float(self):.12g},\ {printing.latex(self._equation())}\right)"
+
+
+def _root(coefficients: list[int], index: int, number: Algebraic | None = None) -> sympy.Expr:
+    root = ComplexRootOf._new(sympy.PurePoly.from_list(coefficients[::-1], _X, domain=sympy.ZZ), index)
+    root.number = number
+    return root
+
+
+def root_of(root: sympy.CRootOf) -> Algebraic:
+    """The number that a real ``CRootOf`` stands for."""
+    return getattr(root, "number", None) or _isolate(root.poly, root.index)
+
+
+@functools.lru_cache(maxsize=256)
+def _isolate(polynomial: sympy.PurePoly, index: int) -> Algebraic:
+    return real_roots(fmpz_poly([int(c) for c in polynomial.all_coeffs()[::-1]]))[index]
