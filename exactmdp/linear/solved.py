@@ -1,0 +1,112 @@
+"""The solution of a linear system, in whichever form was cheapest to produce."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import fmpq, fmpz
+
+from exactmdp.algebra.arrays import Array, Element, Vector, objects
+from exactmdp.algebra.expressions import coprime_rational
+from exactmdp.algebra.fields import as_floats
+
+
+class Solved:
+    """A vector of field elements. Subclasses hold it in other forms, and convert what is read."""
+
+    def __init__(self, field: Any, vector: Vector) -> None:
+        self.field, self._vector = field, vector
+
+    def dense(self) -> Vector:
+        return self._vector
+
+    def element(self, position: int) -> Element:
+        return self._vector[position]
+
+    def expression(self, position: int) -> sympy.Expr:
+        return self.field.expression(self.element(position))
+
+    def scaled(self) -> tuple[Vector, Element]:
+        """Numerators, and the denominator that they share, which spares arithmetic on them every gcd."""
+        return self.dense(), 1
+
+    def floats(self) -> Array:
+        """For rationals: floats with a relative error of a few roundings."""
+        return as_floats(self.dense())
+
+
+class CommonDenominator(Solved):
+    """Integers over one large denominator."""
+
+    _BATCH = 128
+    _SMALL_PRIMES = fmpz.primorial_ui(1000)
+
+    def __init__(self, field: Any, numerators: Array, denominator: fmpz) -> None:
+        self.field, self.numerators, self.denominator = field, numerators, denominator
+        self._batches: dict[int, list[sympy.Expr]] = {}
+
+    def dense(self) -> Vector:
+        return objects(fmpq(numerator, self.denominator) for numerator in self.numerators)
+
+    def element(self, position: int) -> Element:
+        return fmpq(self.numerators[position], self.denominator)
+
+    def scaled(self) -> tuple[Vector, Element]:
+        return self.numerators, self.denominator
+
+    def floats(self) -> Array:
+        shift = max(self.denominator.bit_length() - 80, 0)
+        bottom = self.denominator >> shift
+        tops = (n >> shift for n in self.numerators)
+        pairs = zip(tops, self.numerators, strict=True)
+        return as_floats(
+            objects(_near(t, bottom) if t.bit_length() > 60 else _near(n, self.denominator) for t, n in pairs)
+        )
+
+    @cached_property
+    def _split_denominator(self) -> tuple[fmpz, fmpz]:
+        """Its part made of small primes, and the rest."""
+        rough = self.denominator
+        shared = rough.gcd(self._SMALL_PRIMES)
+        while shared != 1:
+            rough //= shared
+            shared = rough.gcd(shared * shared)
+        return self.denominator // rough, rough
+
+    def expression(self, position: int) -> sympy.Expr:
+        batch, offset = divmod(position, self._BATCH)
+        if batch not in self._batches:
+            self._batches[batch] = self._reduce(
+                self.numerators[batch * self._BATCH : (batch + 1) * self._BATCH].tolist()
+            )
+        return self._batches[batch][offset]
+
+    def _reduce(self, numerators: list[fmpz]) -> list[sympy.Expr]:
+        """Lowest terms. A large prime seldom cancels, and one gcd of a product shows that for the whole batch."""
+        smooth, rough = self._split_denominator
+        residues = [n % rough for n in numerators]
+        product = fmpz(1)
+        for residue in filter(None, residues):
+            product = product * residue % rough
+        suspects, radical = product.gcd(rough), smooth.gcd(self._SMALL_PRIMES)
+        found, whole = [], int(self.denominator)
+        for numerator, residue in zip(numerators, residues, strict=True):
+            shared = residue.gcd(suspects) if residue else rough
+            if numerator.gcd(radical) != 1:
+                shared *= numerator.gcd(smooth)
+            if shared == 1:
+                found.append(coprime_rational(int(numerator), whole))
+            else:
+                found.append(coprime_rational(int(numerator // shared), int(self.denominator // shared)))
+        return found
+
+
+def _near(top: fmpz, bottom: fmpz) -> float:
+    try:
+        return int(top) / int(bottom)
+    except OverflowError:
+        return math.inf * np.sign(top)

@@ -1,0 +1,64 @@
+"""The one entry point, which picks a solver by field."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from flint import fmpq, fmpz
+
+from exactmdp.algebra.arrays import Coded, Element, Vector, filled, objects
+from exactmdp.algebra.fields import ZERO, Field, Floats, Functions
+from exactmdp.algebra.ratio import SCALARS, Ratio, terms_of
+from exactmdp.linear.elimination import Eliminated
+from exactmdp.linear.floating import enclose
+from exactmdp.linear.matrix import Matrix
+from exactmdp.linear.rational import solve_rational
+from exactmdp.linear.solved import Solved
+
+_MOST_SIDES = 32
+
+
+def solve_linear(field: Field, matrix: Matrix, b: Coded) -> Solved:
+    """The solution of x = b + Ax."""
+    if isinstance(field, Floats):
+        return Solved(field, enclose(field, matrix, b.dense()))
+    if not isinstance(field, Functions):
+        return solve_rational(matrix, [b])[0]
+    b, weights = b.compact(), matrix.weights.compact()
+    if all(isinstance(w, SCALARS) for w in weights.table) and not any(isinstance(x, Ratio) for x in b.table):
+        constant = (0,) * len(field.generators)
+        terms = [{constant: x} if isinstance(x, SCALARS) else dict(terms_of(x)) for x in b.table]
+        monomials = sorted({constant}.union(*terms))
+        if len(monomials) <= _MOST_SIDES:
+            sides = [b.with_table(objects(t.get(monomial, ZERO) for t in terms)) for monomial in monomials]
+            return Combination(field, monomials, solve_rational(matrix.with_weights(weights), sides))
+    return Eliminated(field, matrix, b)
+
+
+class Combination(Solved):
+    """Values are linear in the rewards, so symbols that occur only there need one rational solve for each term."""
+
+    def __init__(self, field: Functions, monomials: list[tuple[int, ...]], solutions: list[Solved]) -> None:
+        self.field, self.solutions = field, solutions
+        variables = [field.element(g) for g in field.generators]
+        self.monomials = [
+            functools.reduce(lambda a, b: a * b, (v**k for v, k in zip(variables, powers, strict=True)))
+            for powers in monomials
+        ]
+
+    def element(self, position: int) -> Element:
+        return sum(m * s.element(position) for m, s in zip(self.monomials, self.solutions, strict=True))
+
+    def dense(self) -> Vector:
+        return self._combine([s.dense() for s in self.solutions], self.monomials)
+
+    def scaled(self) -> tuple[Vector, Element]:
+        vectors, denominators = zip(*(s.scaled() for s in self.solutions), strict=True)
+        common = functools.reduce(fmpz.lcm, denominators, fmpz(1))
+        factors = [m * (common // d) for m, d in zip(self.monomials, denominators, strict=True)]
+        return self._combine(vectors, factors), fmpq(common)
+
+    @staticmethod
+    def _combine(vectors: Any, factors: list[Element]) -> Vector:
+        return sum(filled(len(vector), factor) * vector for vector, factor in zip(vectors, factors, strict=True))
