@@ -1,0 +1,1 @@
+"""Models and policies: reading them, validating them, transforming them, and analysing their graphs."""

@@ -1,0 +1,342 @@
+"""From a builder's raw store and options to a validated definition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import fmpq
+
+from exactmdp.algebra import constants, printing
+from exactmdp.algebra.arrays import Array, Coded, filled, mask_of, objects, offsets, row_numbers
+from exactmdp.algebra.domain import Constraint, Domain, read_assumptions
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.fields import ZERO
+from exactmdp.algebra.grammar import Number
+from exactmdp.algebra.numbers import exact_float, symbols_by_name
+from exactmdp.errors import ExactMDPError, listing, one_of, quote, suggestion, unknown
+from exactmdp.model.columns import Column, distribution_column, is_nonzero, raw_column, read_columns
+from exactmdp.model.store import Store
+
+DEFAULTS: dict[str, Any] = {
+    "discount": None,
+    "terminal": (),
+    "initial": None,
+    "objective": "max",
+    "criterion": "total",
+    "horizon": None,
+    "final_rewards": None,
+    "state_rewards": None,
+    "assume": (),
+    "grid": None,
+}
+MAX_HORIZON = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A start distribution, by position."""
+
+    states: Array
+    probabilities: Coded
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """Everything that a model states, in the form that solvers read."""
+
+    store: Store
+    discount: Number
+    initial: Start | None
+    objective: str
+    criterion: str
+    horizon: int | None
+    final_rewards: Coded | None  # by state
+    state_rewards: Coded | None  # by state
+    assume: tuple[Constraint, ...]
+    grid: tuple[tuple[Hashable | None, ...], ...] | None
+    domain: Domain
+    inexact: bool
+
+
+def assemble(store: Store, given: Mapping[str, Any], *, inexact: bool = False, summed: bool = False) -> Definition:
+    """Validate a model. ``summed`` spares the row sums, for transitions that come from a finished model."""
+    for name in given:
+        if name not in DEFAULTS:
+            raise unknown("option", name, DEFAULTS)
+    options = DEFAULTS | dict(given)
+    _check_words(options)
+    store, terminal = _with_terminal(store, options["terminal"])
+    initial = _raw_initial(store, options["initial"])
+    columns = {
+        "probabilities": Column(
+            store.probabilities, lambda e: f"{store.entry_place(e)}, probability", store.starts, store.choice_place
+        ),
+        "rewards": Column(store.rewards, store.reward_place),
+        "discount": Column(
+            Coded(objects([1 if options["discount"] is None else options["discount"]])), lambda _: "discount"
+        ),
+    }
+    for name in ("state_rewards", "final_rewards"):
+        if options[name] is not None:
+            columns[name] = _by_state(store, name, options[name], terminal)
+    if initial is not None:
+        columns["initial"] = distribution_column(
+            initial.probabilities, np.array([0, len(initial.states)]), lambda _: "initial"
+        )
+    assume = read_assumptions(options["assume"])
+    read, symbols, inexact = read_columns(
+        list(columns.values()), [c.value for c in assume], inexact=inexact, summed=summed
+    )
+    numbers = dict(zip(columns, read, strict=True))
+    _check_assumed_names(options["assume"], read)
+
+    finished = _finish(replace(store, probabilities=numbers["probabilities"], rewards=numbers["rewards"]), terminal)
+    discount = numbers["discount"].item(0)
+    discount = exact_float(discount) if isinstance(discount, float) else discount
+    _check_discount(discount, options)
+    if initial is not None:
+        used = is_nonzero(numbers["initial"])
+        initial = Start(initial.states[used], numbers["initial"][used].compact())
+    if "final_rewards" in numbers:
+        _check_final_rewards(store, is_nonzero(numbers["final_rewards"]) & terminal)
+    assume = [constraint.substitute(symbols) for constraint in assume]
+    probabilities = [finished.probabilities, *([] if initial is None else [initial.probabilities])]
+    others = [finished.rewards, *(numbers[name] for name in ("state_rewards", "final_rewards") if name in numbers)]
+    domain, assume = _domain(probabilities, others, discount, assume)
+    return Definition(
+        store=finished,
+        discount=discount,
+        initial=initial,
+        objective=options["objective"],
+        criterion=options["criterion"],
+        horizon=None if options["horizon"] is None else int(options["horizon"]),
+        final_rewards=numbers.get("final_rewards"),
+        state_rewards=numbers.get("state_rewards"),
+        assume=tuple(assume),
+        grid=_grid(store, options["grid"]),
+        domain=domain,
+        inexact=inexact,
+    )
+
+
+def _check_words(options: dict[str, Any]) -> None:
+    one_of("objective", options["objective"], ("max", "min"))
+    criterion, horizon = (
+        one_of("criterion", options["criterion"], ("total", "shortest_path", "average")),
+        options["horizon"],
+    )
+    if options["discount"] is None and criterion != "average":
+        raise ExactMDPError('the model has no discount; add discount=, such as 0.9, 1 or "gamma"')
+    if horizon is None:
+        if options["final_rewards"] is not None:
+            raise ExactMDPError("final_rewards are paid when the horizon ends, and there is none; add horizon=")
+    elif (
+        isinstance(horizon, bool)
+        or not isinstance(horizon, (int, np.integer, sympy.Integer))
+        or not 0 <= horizon <= MAX_HORIZON
+    ):
+        raise ExactMDPError(
+            f"horizon {quote(horizon)} is not a number of steps; give a whole number from 0 to {MAX_HORIZON:,}"
+        )
+    elif criterion != "total":
+        raise ExactMDPError(f'criterion {quote(criterion)} has no horizon; drop horizon=, or use criterion="total"')
+
+
+def _check_discount(discount: Number, options: dict[str, Any]) -> None:
+    value = to_sympy(discount)
+    if options["criterion"] != "total" and value != 1:
+        raise ExactMDPError(
+            f"criterion {quote(options['criterion'])} needs discount 1, not {printing.brief(value)}; "
+            'set discount=1, or use criterion="total"'
+        )
+    if isinstance(discount, fmpq):
+        outside = not 0 <= discount <= 1
+    else:
+        outside = value.is_number and (constants.sign(value) < 0 or constants.sign(1 - value) <= 0)
+    if outside:
+        raise ExactMDPError(f"discount {printing.brief(value)} is outside [0, 1]; give a value from 0 to 1")
+
+
+def _check_final_rewards(store: Store, on_terminal: Array) -> None:
+    if on_terminal.any():
+        raise ExactMDPError(
+            f"final_rewards: state {quote(store.states[int(np.argmax(on_terminal))])} is terminal, so it is worth "
+            "its state reward at every step; move its reward to state_rewards"
+        )
+
+
+def _check_assumed_names(assume: Any, numbers: list[Coded]) -> None:
+    """An assumption about a name that the model lacks is a typo, unless it was inherited from another model."""
+    if isinstance(assume, tuple) and all(isinstance(item, Constraint) for item in assume):
+        return
+    known = symbols_by_name(x for column in numbers if column.table.dtype == object for x in column.table)
+    for name in symbols_by_name(c.value for c in read_assumptions(assume)):
+        if name not in known:
+            raise unknown("parameter", name, known, "assume")
+
+
+def probability_constraints(columns: Iterable[Coded], *, strict: bool = False) -> list[Constraint]:
+    """No probability is negative. Since rows sum to 1, none exceeds 1 either."""
+    tables = (column.table for column in columns if column.table.dtype == object)
+    return [Constraint(x, strict) for table in tables for x in table if not isinstance(x, fmpq) and x.free_symbols]
+
+
+def _domain(
+    probabilities: list[Coded], rewards: list[Coded], discount: Number, assume: list[Constraint]
+) -> tuple[Domain, list[Constraint]]:
+    implied = probability_constraints(probabilities)
+    if to_sympy(discount).free_symbols:
+        implied += [Constraint(discount, False), Constraint(1 - discount, True)]
+    values = [c.value for c in implied] + [x for c in rewards if c.table.dtype == object for x in c.table]
+    used = set(symbols_by_name(values).values())
+    for constraint in assume:
+        if constraint.relation() is sympy.false:
+            raise ExactMDPError("an assumption is false whatever the parameters are; remove it")
+    assume = [c for c in assume if to_sympy(c.value).free_symbols & used]
+    domain = Domain(symbols_by_name([*used, *(c.value for c in assume)]), [*implied, *assume])
+    check_not_empty(domain)
+    return domain, assume
+
+
+def check_not_empty(domain: Domain) -> None:
+    if domain.is_empty():
+        shown = ", ".join(map(str, domain.constraints[:12]))
+        raise ExactMDPError(
+            f"the parameter domain is empty: no values meet all of {shown}; "
+            "probabilities lie in [0, 1] and a symbolic discount in [0, 1), so loosen assume= or mend the model"
+        )
+
+
+def state_list(store: Store, states: Any, name: str) -> list[Hashable]:
+    """States given as a collection, a test, or one state alone."""
+    if store.find(states) is not None and not (isinstance(states, tuple) and not states):
+        return [states]
+    if callable(states):
+        return [state for state in store.states if states(state)]
+    if states is None:
+        return []
+    found = list(states) if isinstance(states, Iterable) and not isinstance(states, str) else [states]
+    for state in found:
+        try:
+            hash(state)
+        except TypeError:
+            raise ExactMDPError(f"{name}: {quote(state)} cannot be a state; use a tuple, not a list") from None
+    return found
+
+
+def _with_terminal(store: Store, terminal: Any) -> tuple[Store, Array]:
+    """Add the terminal states that nothing mentions, and check that every other state has an action."""
+    names = list(dict.fromkeys(state_list(store, terminal, "terminal")))
+    if isinstance(store.states, range):
+        for name in names:
+            store.position(name, "terminal")
+    if extra := [name for name in names if store.find(name) is None]:
+        first = np.append(store.first, np.full(len(extra), store.first[-1]))
+        store = replace(store, states=(*store.states, *extra), first=first)
+    if not store.states:
+        raise ExactMDPError("the model has no states; give at least one")
+    flags = mask_of([store.find(name) for name in names], len(store.states))
+    for position in np.flatnonzero((store.first[1:] == store.first[:-1]) & ~flags)[:1].tolist():
+        state, entries = store.states[position], np.flatnonzero(store.targets == position)
+        source = f"{store.entry_place(entries[0])}: " if len(entries) else ""
+        hint = suggestion(state, (other for other in store.states if other != state))
+        raise ExactMDPError(
+            f"{source}state {quote(state)} has no actions and is not terminal; {hint}give it an action, or list it in terminal"
+        )
+    return store, flags
+
+
+def _finish(store: Store, terminal: Array) -> Store:
+    """Drop what has probability 0, and give each terminal state its one empty choice."""
+    store = store.with_entries(is_nonzero(store.probabilities))
+    if terminal[store.owner].any():
+        sources = store.owner[row_numbers(store.starts)]
+        entries = np.flatnonzero(terminal[sources])
+        leaving = store.targets[entries] != sources[entries]
+        for i in np.flatnonzero(leaving | is_nonzero(store.entry_rewards()[entries].compact()))[:1]:
+            fault = "has a way out" if leaving[i] else "pays a reward on its loop"
+            raise ExactMDPError(
+                f"{store.entry_place(entries[i])}: a terminal state {fault}; remove this outcome, or take the state "
+                "out of terminal (use state_rewards for what a terminal state is worth)"
+            )
+        store = store.without_choices_of(terminal)
+    rewards, by_entry = store.rewards.compact(), store.rewards_by_entry
+    if by_entry and len(store.targets):
+        values = rewards.table if rewards.codes is None else rewards.codes
+        if values.dtype != object and (values == values[store.starts[:-1]].repeat(np.diff(store.starts))).all():
+            rewards, by_entry = rewards[store.starts[:-1]], False
+    store = replace(store, probabilities=store.probabilities.compact(), rewards=rewards, rewards_by_entry=by_entry)
+    if not terminal.any():
+        return store
+    places = store.first[:-1][terminal]
+    return replace(
+        store,
+        first=offsets(np.diff(store.first) + terminal),
+        actions=_insert(store.actions, places, None),
+        starts=np.insert(store.starts, places, store.starts[places]),
+        rewards=rewards if by_entry else _insert(rewards, places, ZERO if rewards.table.dtype == object else 0.0),
+    )
+
+
+def _insert(column: Coded, places: Array, value: Any) -> Coded:
+    table = np.concatenate(
+        (column.table, filled(1, value) if column.table.dtype == object or value is None else [value])
+    )
+    return Coded(table, np.insert(column.indices, places, len(column.table)))
+
+
+def _by_state(store: Store, name: str, given: Any, terminal: Array) -> Column:
+    """Rewards given as a mapping, a function of the state, or a sequence in the order of the states."""
+    count = len(store.states)
+    if isinstance(given, Coded):
+        raw = given if len(given) == count else _insert(given, np.full(count - len(given), len(given)), 0)
+    elif isinstance(given, Mapping):
+        values = [0] * count
+        for state, value in given.items():
+            values[store.position(state, name)] = value
+        raw = raw_column(values)
+    elif callable(given) and not isinstance(given, sympy.Basic):
+        skipped = terminal & (name == "final_rewards")
+        raw = raw_column([0 if skip else given(state) for state, skip in zip(store.states, skipped, strict=True)])
+    elif isinstance(given, (list, tuple, np.ndarray)) and np.shape(given)[:1] == (count,):
+        raw = (
+            Coded(given.copy())
+            if isinstance(given, np.ndarray) and given.dtype.kind in "iuf" and given.ndim == 1
+            else raw_column(list(given))
+        )
+    else:
+        raise ExactMDPError(
+            f"{name}: cannot read {quote(given)}; give a mapping from state to reward, a function of the state, "
+            f"or one reward for each of the {count} states"
+        )
+    return Column(raw, lambda position: f"{name}, state {quote(store.states[position])}")
+
+
+def _raw_initial(store: Store, initial: Any) -> Start | None:
+    if initial is None or isinstance(initial, Start):
+        return initial
+    if isinstance(initial, np.ndarray) and initial.shape == (len(store.states),):
+        return Start(np.arange(len(initial)), raw_column(list(initial)))
+    shares = initial if isinstance(initial, Mapping) else {store.states[store.position(initial, "initial")]: 1}
+    positions = np.array([store.position(state, "initial") for state in shares], dtype=np.int64)
+    return Start(positions, raw_column(list(shares.values())))
+
+
+def _grid(store: Store, grid: Any) -> tuple[tuple[Hashable | None, ...], ...] | None:
+    if grid is None:
+        return None
+    if (
+        isinstance(grid, str)
+        or not isinstance(grid, Iterable)
+        or not all(isinstance(row, (list, tuple)) for row in grid)
+    ):
+        raise ExactMDPError(f"grid: cannot read {quote(grid)}; give rows of states, with None for a wall")
+    locate: Callable[[Any], Any] = lambda cell: None if cell is None else store.states[store.position(cell, "grid")]  # noqa: E731
+    rows = tuple(tuple(map(locate, row)) for row in grid)
+    if len(set(map(len, rows))) != 1:
+        raise ExactMDPError(f"grid: its rows have lengths {listing(map(len, rows))}; fill the short ones with None")
+    return rows

@@ -1,0 +1,297 @@
+"""The model that users hold."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactmdp import tables
+from exactmdp.algebra import printing
+from exactmdp.algebra.arrays import Coded, mask_of, objects
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.fields import ONE, ZERO
+from exactmdp.errors import ExactMDPError
+from exactmdp.model.assembly import Definition, Start, assemble, state_list
+from exactmdp.model.store import Store
+from exactmdp.model.substitution import Assignment, read_assignment
+from exactmdp.model.tabulation import store_from_mapping
+
+
+class MDP(tables.Displayed):
+    """A finite Markov decision process: immutable, validated when made, and stating the whole problem.
+
+    Parameters
+    ----------
+    transitions
+        ``{state: {action: [(probability, next_state, reward), ...]}}``. The reward may be left out. States and
+        actions are any hashables. Numbers may be text such as ``"1/3"`` or ``"1 - p"``, or SymPy expressions.
+    discount
+        A number in [0, 1], or a formula. Required, except with ``criterion="average"``.
+    terminal
+        The states where the process ends: a collection, or a function of the state.
+    initial
+        The start: a state, or ``{state: probability}``.
+    objective
+        ``"max"`` or ``"min"``.
+    criterion
+        ``"total"``, ``"shortest_path"`` or ``"average"``.
+    horizon, final_rewards
+        The number of steps, and ``{state: reward}`` paid when they run out.
+    state_rewards
+        R(s), paid in s on top of the transition's reward. A terminal state is worth its state reward.
+    assume
+        Inequalities on the parameters, such as ``["0 < p < 1/2"]``.
+    grid
+        Rows of states, with ``None`` for a wall. Values and policies then print in that shape.
+
+    Examples
+    --------
+    >>> import exactmdp as em
+    >>> coin = em.MDP({"toss": {"go": [("p", "done", 1), ("1 - p", "toss")]}}, discount="gamma", terminal=["done"])
+    >>> em.evaluate(coin, {}).text("toss")
+    'p/(1 - gamma + gamma*p)'
+    """
+
+    definition: Definition
+
+    def __init__(self, transitions: Mapping[Any, Any], **options: Any) -> None:
+        store = store_from_mapping(transitions, options.get("terminal"))
+        object.__setattr__(self, "definition", assemble(store, options))
+
+    @classmethod
+    def from_store(
+        cls, store: Store, options: Mapping[str, Any], *, inexact: bool = False, summed: bool = False
+    ) -> MDP:
+        """For builders: validate a raw store."""
+        mdp = object.__new__(cls)
+        object.__setattr__(mdp, "definition", assemble(store, options, inexact=inexact, summed=summed))
+        return mdp
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a model cannot be changed; use mdp.replace({name}=...) or mdp.subs(...) for a new one")
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        """In the order first defined, and then the terminal states that have no definition."""
+        store = self.definition.store
+        if "state_tuple" not in vars(store):
+            vars(store)["state_tuple"] = tuple(store.states)
+        return vars(store)["state_tuple"]
+
+    def actions(self, state: Hashable) -> tuple[Hashable, ...]:
+        """The state's actions; none for a terminal state."""
+        store = self.definition.store
+        return store.actions_at(store.position(state))
+
+    def outcomes(self, state: Hashable, action: Hashable) -> list[tuple[Any, Hashable, Any]]:
+        """``(probability, next_state, reward)`` in SymPy numbers. The state reward is not included."""
+        return self._outcomes(self.definition.store.choice(state, action))
+
+    def _outcomes(self, choice: int) -> list[tuple[Any, Hashable, Any]]:
+        store = self.definition.store
+        merged: dict[tuple[int, Any], Any] = {}
+        for entry in range(store.starts[choice], store.starts[choice + 1]):
+            key = int(store.targets[entry]), to_sympy(store.rewards.item(entry if store.rewards_by_entry else choice))
+            probability = to_sympy(store.probabilities.item(entry))
+            merged[key] = merged[key] + probability if key in merged else probability
+        total = sympy.Add(*merged.values()) if self.definition.inexact else 1
+        return [
+            (p if total == 1 else p / total, store.states[target], reward) for (target, reward), p in merged.items()
+        ]
+
+    def rows(self) -> Iterator[tuple[Hashable, Hashable, Hashable, Any, Any]]:
+        """Every ``(state, action, next_state, probability, reward)``, as ``from_rows`` takes them."""
+        store = self.definition.store
+        for choice, owner in enumerate(store.owner):
+            for probability, target, reward in self._outcomes(choice):
+                yield store.states[owner], store.actions.item(choice), target, probability, reward
+
+    @property
+    def parameters(self) -> Mapping[str, sympy.Symbol]:
+        """Each free parameter's symbol, by name."""
+        return MappingProxyType(self.definition.domain.parameters)
+
+    @property
+    def domain(self) -> Any:
+        """The condition that the parameters must meet."""
+        return self.definition.domain.condition
+
+    @property
+    def exact(self) -> bool:
+        """False if the model holds a float that has no short reading."""
+        return not self.definition.inexact
+
+    @property
+    def discount(self) -> sympy.Expr:
+        return to_sympy(self.definition.discount)
+
+    @property
+    def terminal(self) -> tuple[Hashable, ...]:
+        store = self.definition.store
+        return tuple(store.states[i] for i in np.flatnonzero(store.is_terminal).tolist())
+
+    @property
+    def initial(self) -> dict[Hashable, Any] | None:
+        """The start distribution, if there is one."""
+        start, states = self.definition.initial, self.definition.store.states
+        if start is None:
+            return None
+        shares = [to_sympy(p) for p in start.probabilities.dense().tolist()]
+        total = sympy.Add(*shares) if self.definition.inexact else 1
+        return {states[i]: p / total for i, p in zip(start.states.tolist(), shares, strict=True)}
+
+    @property
+    def objective(self) -> str:
+        return self.definition.objective
+
+    @property
+    def criterion(self) -> str:
+        return self.definition.criterion
+
+    @property
+    def horizon(self) -> int | None:
+        return self.definition.horizon
+
+    def _by_state(self, rewards: Coded | None) -> dict[Hashable, Any] | None:
+        if rewards is None:
+            return None
+        return {s: r for s, r in zip(self.states, rewards.map(to_sympy).dense(), strict=True) if r != 0}
+
+    @property
+    def state_rewards(self) -> dict[Hashable, Any] | None:
+        """The state rewards that are not 0, if the model has any."""
+        return self._by_state(self.definition.state_rewards) or None
+
+    @property
+    def final_rewards(self) -> dict[Hashable, Any] | None:
+        """The final rewards that are not 0, if the model has any."""
+        return self._by_state(self.definition.final_rewards) or None
+
+    @property
+    def assume(self) -> tuple[Any, ...]:
+        """The stated assumptions, as SymPy inequalities."""
+        return tuple(constraint.relation() for constraint in self.definition.assume)
+
+    @property
+    def grid(self) -> tuple[tuple[Hashable | None, ...], ...] | None:
+        return self.definition.grid
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every option, in a form that the constructors accept."""
+        return {name: getattr(self, name) for name in self._inherited()}
+
+    def _inherited(self) -> dict[str, Any]:
+        names = (
+            "discount",
+            "initial",
+            "objective",
+            "criterion",
+            "horizon",
+            "final_rewards",
+            "state_rewards",
+            "assume",
+            "grid",
+        )
+        return {"terminal": list(self.terminal)} | {name: getattr(self.definition, name) for name in names}
+
+    def _derived(self, options: Mapping[str, Any], *, inexact: bool = False, **changes: Any) -> MDP:
+        store = dataclasses.replace(self.definition.store, **changes)
+        store = store.without_choices_of(store.is_terminal)
+        store = dataclasses.replace(store, rewards=store.rewards.compact())
+        inexact = inexact or self.definition.inexact
+        return MDP.from_store(store, self._inherited() | dict(options), inexact=inexact, summed=True)
+
+    def replace(self, **options: Any) -> MDP:
+        """The same transitions with other options.
+
+        A change to ``criterion="average"`` drops the discount, and ``horizon=None`` drops the final rewards.
+        """
+        if options.get("criterion") == "average":
+            options.setdefault("discount", 1)
+        if options.get("horizon", 0) is None:
+            options.setdefault("final_rewards", None)
+        return self._derived(options)
+
+    def subs(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> MDP:
+        """The model with parameters replaced by numbers or formulas, which must lie in the domain."""
+        return self.assigned(read_assignment(self.parameters, mapping, values))
+
+    def assigned(self, assignment: Assignment) -> MDP:
+        """``subs``, for values that have been read already."""
+        definition, store = self.definition, self.definition.store
+        with assignment.named_in_errors():
+            options: dict[str, Any] = {
+                "discount": assignment.number(definition.discount),
+                "assume": assignment.constraints(definition.assume, self.parameters),
+                "state_rewards": assignment.column(definition.state_rewards, lambda _: "state_rewards"),
+                "final_rewards": assignment.column(definition.final_rewards, lambda _: "final_rewards"),
+            }
+            if definition.initial is not None:
+                shares: Any = assignment.column(definition.initial.probabilities, lambda _: "initial")
+                options["initial"] = Start(definition.initial.states, shares)
+            probabilities = assignment.column(store.probabilities, store.entry_place)
+            rewards = assignment.column(store.rewards, store.reward_place)
+            return self._derived(options, inexact=assignment.inexact, probabilities=probabilities, rewards=rewards)
+
+    def reaching(self, targets: Any) -> MDP:
+        """The model whose value is the probability of reaching ``targets``, within the horizon if there is one.
+
+        The objective stays, so ``replace(objective="min")`` gives the least probability.
+        """
+        store = self.definition.store
+        reached = mask_of(
+            [store.position(s, "reaching") for s in state_list(store, targets, "reaching")], len(store.states)
+        )
+        if not reached.any():
+            raise ExactMDPError("reaching: there are no targets; name at least one state")
+        ended = reached | store.is_terminal
+        nothing = Coded(objects([ZERO]), np.zeros(len(store.actions), dtype=np.int32))
+        store = dataclasses.replace(store, rewards=nothing, rewards_by_entry=False).without_choices_of(ended)
+        options = self._inherited() | {
+            "discount": 1,
+            "criterion": "total",
+            "terminal": [store.states[i] for i in np.flatnonzero(ended).tolist()],
+            "state_rewards": Coded(objects([ZERO, ONE]), reached.astype(np.int32)),
+            "final_rewards": None,
+        }
+        store = dataclasses.replace(store, probabilities=store.probabilities.compact())
+        return MDP.from_store(store, options, inexact=self.definition.inexact, summed=True)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, MDP):
+            return NotImplemented
+        if self.states != other.states or self.exact != other.exact:
+            return False
+        mine, theirs = (m.options | {"assume": set(m.assume)} for m in (self, other))
+        return mine == theirs and all(
+            self.actions(s) == other.actions(s)
+            and all(set(self.outcomes(s, a)) == set(other.outcomes(s, a)) for a in self.actions(s))
+            for s in self.states
+        )
+
+    def __hash__(self) -> int:
+        return hash((len(self.definition.store.states), len(self.definition.store.actions), self.discount))
+
+    def table(self, most: int | None = None) -> tables.Table:
+        """The transitions, up to ``most`` rows."""
+        store, shown = self.definition.store, float if self.definition.inexact and not self.parameters else to_sympy
+        facts = [
+            tables.count(len(store.states), "state"),
+            f"discount {printing.brief(self.discount if self.exact or self.parameters else float(self.discount))}",
+        ]
+        facts += [
+            f"{name} {getattr(self, name)}"
+            for name in ("criterion", "objective", "horizon")
+            if getattr(self, name) not in ("total", "max", None)
+        ]
+        facts += [f"parameters {', '.join(self.parameters)}"] if self.parameters else []
+        facts += [] if self.exact else ["inexact"]
+        rows = ([*map(tables.label, row[:3]), *map(shown, row[3:])] for row in self.rows())
+        header = ["state", "action", "next state", "probability", "reward"]
+        return tables.Table.of(f"MDP: {', '.join(facts)}", header, rows, most)

@@ -1,0 +1,184 @@
+"""Reading a policy into the choices of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import fmpq
+
+from exactmdp import tables
+from exactmdp.algebra.arrays import Array, Coded, objects, offsets
+from exactmdp.algebra.domain import Domain
+from exactmdp.errors import ExactMDPError, listing, quote, unknown
+from exactmdp.model.assembly import check_not_empty, probability_constraints
+from exactmdp.model.columns import distribution_column, is_nonzero, raw_column, read_columns
+from exactmdp.model.mdp import MDP
+from exactmdp.model.store import Store
+from exactmdp.model.substitution import Assignment
+
+_FORMS = '{state: action}, {state: {action: probability}}, a function of the state, or "uniform"'
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The choices that each state takes, in rows by state. Without ``shares`` there is one each."""
+
+    choices: Array
+    starts: Array | None = None
+    shares: Coded | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A policy that has been read: one rule, or one for each step of the horizon, first step first."""
+
+    rules: tuple[Rule, ...]
+    domain: Domain  # the model's, narrowed by the policy's probabilities
+    inexact: bool
+
+    def assigned(self, mdp: MDP, assignment: Assignment) -> Plan:
+        """This plan on ``mdp``, which is its model with the same values put in."""
+        with assignment.named_in_errors():
+            assignment.constraints((), self.domain.parameters)
+            rules = [Rule(r.choices, r.starts, assignment.column(r.shares, lambda _: "policy")) for r in self.rules]
+            return _settle(mdp, rules, inexact=self.inexact or assignment.inexact, summed=True)
+
+
+class ActionMap(tables.Displayed, Mapping[Hashable, Any]):
+    """A mapping from each state that is not terminal to its action, or to a tuple of its actions."""
+
+    def __init__(self, mdp: MDP, title: str, choices: Array | None = None, flags: Array | None = None) -> None:
+        self.mdp, self.title, self.choices, self.flags = mdp, title, choices, flags
+
+    def __getitem__(self, state: Hashable) -> Any:
+        store = self.mdp.definition.store
+        position = store.position(state)
+        if store.is_terminal[position]:
+            raise unknown("state with a choice", state, self, f"state {quote(state)} is terminal")
+        if self.choices is not None:
+            return store.actions.item(self.choices[position])
+        assert self.flags is not None
+        low = store.first[position]
+        return tuple(store.actions[low + np.flatnonzero(self.flags[low : store.first[position + 1]])].dense().tolist())
+
+    def __contains__(self, state: object) -> bool:
+        position = self.mdp.definition.store.find(state)
+        return position is not None and not self.mdp.definition.store.is_terminal[position]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        store = self.mdp.definition.store
+        return map(store.states.__getitem__, np.flatnonzero(~store.is_terminal).tolist())
+
+    def __len__(self) -> int:
+        return int((~self.mdp.definition.store.is_terminal).sum())
+
+    def cell(self, state: Hashable) -> str:
+        """The state's action or actions as text; nothing for a terminal state."""
+        if state not in self:
+            return ""
+        return tables.label(self[state]) if self.choices is not None else ", ".join(map(tables.label, self[state]))
+
+    def table(self, most: int | None = None) -> tables.Table:
+        if most is not None and tables.fits(self.mdp.grid):
+            return tables.Table.of_grid(self.title, self.mdp.grid, lambda state: self.cell(state) or ".")
+        return tables.Table.of(self.title, ["state", "action"], ([tables.label(s), self.cell(s)] for s in self), most)
+
+
+def read_policy(mdp: MDP, policy: Any) -> Plan:
+    """Any form of policy that ``evaluate`` documents."""
+    horizon = mdp.horizon
+    steps = isinstance(policy, (list, tuple)) and all(_is_policy(step) for step in policy)
+    if steps and horizon is None:
+        raise ExactMDPError("a list of policies needs a horizon; give one policy, or replace(horizon=...)")
+    if not steps:
+        return _settle(mdp, [_raw_rule(mdp.definition.store, policy, "policy")])
+    if len(policy) != horizon:
+        raise ExactMDPError(f"the list has {len(policy)} policies and the horizon is {horizon}; give one for each step")
+    return _settle(mdp, [_raw_rule(mdp.definition.store, p, f"policy for step {i + 1}") for i, p in enumerate(policy)])
+
+
+def _is_policy(item: Any) -> bool:
+    return isinstance(item, (Mapping, np.ndarray)) or callable(item) or (isinstance(item, str) and item == "uniform")
+
+
+def _settle(mdp: MDP, rules: Sequence[Rule], *, inexact: bool = False, summed: bool = False) -> Plan:
+    """Read the rules' probabilities, and drop the choices that have none."""
+    store, domain = mdp.definition.store, mdp.definition.domain
+    mixed = [rule for rule in rules if rule.shares is not None and rule.starts is not None]
+    if not mixed:
+        return Plan(tuple(rules), domain, inexact)
+    columns = [
+        distribution_column(r.shares, r.starts, lambda i: f"policy, state {quote(store.states[i])}") for r in mixed
+    ]
+    numbers, symbols, inexact = read_columns(columns, list(mdp.parameters.values()), inexact=inexact, summed=summed)
+    if any(symbols[name] != symbol for name, symbol in mdp.parameters.items()):  # the model's own symbols stay
+        symbols |= mdp.parameters
+        numbers = [Assignment(symbols).column(column, str) for column in numbers]  # type: ignore[misc]
+    finished = {}
+    for rule, shares in zip(mixed, numbers, strict=True):
+        used = is_nonzero(shares)
+        finished[rule] = Rule(rule.choices[used], offsets(used)[rule.starts], shares[used].compact())
+    if constraints := probability_constraints(numbers):
+        domain = domain.narrowed(constraints, symbols)
+        check_not_empty(domain)
+    return Plan(tuple(finished.get(rule, rule) for rule in rules), domain, inexact)
+
+
+def _raw_rule(store: Store, policy: Any, place: str) -> Rule:
+    counts = np.diff(store.first)
+    if isinstance(policy, str) and policy == "uniform":
+        sizes, codes = np.unique(counts, return_inverse=True)
+        return Rule(
+            np.arange(store.first[-1]),
+            store.first,
+            Coded(objects(fmpq(1, k) for k in sizes.tolist()), codes[store.owner]),
+        )
+    if isinstance(policy, ActionMap) and policy.choices is not None and policy.mdp.definition.store is store:
+        return Rule(policy.choices)
+    entries = _entries(store, policy, place)
+    first, terminal, actions = store.first.tolist(), store.is_terminal.tolist(), store.actions.dense().tolist()
+    choices: list[int] = []
+    shares: list[Any] = []
+    starts, mixed, gaps = [0], False, []
+    for position, entry in enumerate(entries):
+        low, high = first[position], first[position + 1]
+        if terminal[position] or (entry is None and None not in actions[low:high]):
+            gaps += [store.states[position]] if high - low > 1 else []
+            choices.append(low)
+            shares.append(1)
+        else:
+            is_mix = isinstance(entry, (dict, Mapping))
+            mixed |= is_mix
+            for action, share in entry.items() if is_mix else ((entry, 1),):
+                try:
+                    choices.append(actions.index(action, low, high))
+                except ValueError:
+                    choices.append(store.choice(store.states[position], action, place))
+                shares.append(share)
+        starts.append(len(choices))
+    if gaps:
+        raise ExactMDPError(
+            f"{place} has no action for {tables.count(len(gaps), 'state')}: {listing(gaps)}; "
+            f"give each one, such as {quote(store.actions_at(store.position(gaps[0]))[0])} for {quote(gaps[0])}"
+        )
+    return Rule(np.array(choices), np.array(starts), raw_column(shares)) if mixed else Rule(np.array(choices))
+
+
+def _entries(store: Store, policy: Any, place: str) -> list[Any]:
+    """What the policy says for each state, or None."""
+    if isinstance(policy, Mapping):
+        entries = [None] * len(store.states)
+        for state, entry in policy.items():
+            entries[store.position(state, place)] = entry
+        return entries
+    if callable(policy) and not isinstance(policy, sympy.Basic):
+        return [None if ended else policy(s) for s, ended in zip(store.states, store.is_terminal.tolist(), strict=True)]
+    if isinstance(policy, (list, tuple, np.ndarray)) and len(policy) == len(store.states):
+        if isinstance(policy, np.ndarray) and policy.ndim == 2:  # a column for each action number
+            return [{action: share for action, share in enumerate(row) if share != 0} for row in policy]
+        return list(policy)
+    raise ExactMDPError(f"{place}: cannot read {quote(policy)}; give {_FORMS}")

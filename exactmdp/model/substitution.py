@@ -1,0 +1,97 @@
+"""Values for parameters, and putting them into numbers."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from exactmdp.algebra import printing
+from exactmdp.algebra.arrays import Coded, objects
+from exactmdp.algebra.domain import Constraint, symbol_constraints
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.grammar import Number
+from exactmdp.algebra.numbers import read, substitute
+from exactmdp.errors import ExactMDPError, quote, unknown
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """SymPy values by parameter name. It is inexact if one was a float with no short reading."""
+
+    values: dict[str, Any]
+    inexact: bool = False
+
+    def number(self, number: Number) -> Number:
+        return substitute(number, self.values)
+
+    def column(self, column: Coded | None, place: Callable[[int], str]) -> Coded | None:
+        if column is None or column.table.dtype != object:
+            return column
+        numbers = []
+        for code, number in enumerate(column.table):
+            try:
+                numbers.append(self.number(number))
+            except ExactMDPError as error:
+                where = place(column.first_position(code))
+                raise ExactMDPError(f"{where}: {printing.brief(number)} has no value: {error}") from None
+        return column.with_table(objects(numbers))
+
+    def constraints(
+        self, assumed: Iterable[Constraint], parameters: Mapping[str, sympy.Symbol]
+    ) -> tuple[Constraint, ...]:
+        """What remains of the assumptions, the replaced symbols' own included. A broken one is an error."""
+        replaced = [symbol for name, symbol in parameters.items() if name in self.values]
+        remaining = []
+        for constraint in (*assumed, *(c for symbol in replaced for c in symbol_constraints(symbol))):
+            after = constraint.substitute(self.values)
+            if to_sympy(after.value).free_symbols:
+                remaining.append(after)
+            elif after.relation() is sympy.false:
+                raise ExactMDPError(
+                    f"the assumption {constraint} fails; choose values that meet it, or replace(assume=...)"
+                )
+        for symbol in replaced:
+            for key in ("integer", "nonzero", "even", "odd"):
+                if symbol.assumptions0.get(key) and getattr(self.values[symbol.name], f"is_{key}") is False:
+                    raise ExactMDPError(f"the symbol {symbol} was declared {key}; choose such a value")
+        return tuple(remaining)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} = {printing.brief(value, 40)}" for name, value in self.values.items())
+
+    @contextlib.contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ExactMDPError as error:
+            error.args = (f"with {self}: {error}",)
+            raise
+
+
+def read_assignment(parameters: Mapping[str, sympy.Symbol], mapping: Any, keywords: Mapping[str, Any]) -> Assignment:
+    """Values keyed by name or by symbol. A symbol inside a value is the parameter of that name, if there is one."""
+    if mapping is not None and not isinstance(mapping, Mapping):
+        raise ExactMDPError(f'cannot read {quote(mapping)} as parameter values; give a mapping such as {{"p": 0.5}}')
+    values, inexact = {}, False
+    for key, value in (*(mapping or {}).items(), *keywords.items()):
+        name = key.name if isinstance(key, sympy.Symbol) else key
+        if name not in parameters:
+            raise unknown("parameter", name, parameters)
+        if name in values:
+            raise ExactMDPError(f"parameter {quote(name)} is given twice; give it once")
+        reading = read(value, f"parameter {quote(name)}")
+        values[name], inexact = to_sympy(substitute(reading.number, dict(parameters))), inexact or reading.meant is None
+    return Assignment(values, inexact)
+
+
+def number(value: Any, name: str = "number") -> Any:
+    """Any kind of number or formula as SymPy, for arithmetic while building a model.
+
+    A float with no short reading stays a ``Float``, so that the model still counts as inexact.
+    """
+    reading = read(value, name)
+    return to_sympy(reading.meant) if reading.meant is not None else sympy.sympify(value, strict=True)

@@ -1,0 +1,138 @@
+"""Nested mappings and flat rows, turned into a raw store."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from exactmdp.algebra.arrays import Array, Coded, offsets
+from exactmdp.errors import ExactMDPError, listing, quote
+from exactmdp.model.columns import raw_column
+from exactmdp.model.store import Store
+
+ROW_FIELDS = ("state", "action", "next_state", "probability", "reward")
+
+
+def _plain(name: Hashable) -> Hashable:
+    return name.item() if isinstance(name, np.generic) else name
+
+
+def _names(values: Sequence[Any], kind: str) -> Coded:
+    try:
+        names = Coded.of(values)
+    except TypeError:
+        for value in values:
+            try:
+                hash(value)
+            except TypeError:
+                raise ExactMDPError(f"{quote(value)} cannot name {kind}, as it is not hashable; use a tuple") from None
+        raise
+    kinds = set(map(type, names.table))
+    if any(issubclass(k, (float, np.floating)) for k in kinds) and any(name != name for name in names.table):  # noqa: PLR0124
+        raise ExactMDPError(f"NaN cannot name {kind}; fill in the empty cell")
+    return names.map(_plain) if any(issubclass(k, np.generic) for k in kinds) else names
+
+
+def _with_targets(
+    defined: Iterable[Hashable], first: Array, targets: Sequence[Any], terminal: Any
+) -> tuple[Any, Array, Array]:
+    """The defined states, then those that are only led to, in the order in which they were declared terminal."""
+    named = _names(targets, "a state")
+    positions = {state: i for i, state in enumerate(defined)}
+    undefined = dict.fromkeys(state for state in named.table if state not in positions)
+    if len(undefined) > 1 and isinstance(terminal, (list, tuple, range)):
+        undefined = {
+            state: None for state in terminal if isinstance(state, Hashable) and state in undefined
+        } | undefined
+    positions.update(zip(map(_plain, undefined), itertools.count(len(positions))))
+    numbers = np.fromiter(map(positions.__getitem__, named.table), np.int32, len(named.table))
+    return tuple(positions), np.append(first, np.full(len(undefined), first[-1])), named.spread(numbers)
+
+
+def _columns(records: list[Any], width: int, describe: Any) -> list[Sequence[Any]]:
+    """The records' fields, one list each. The last field is a reward, and may be left out."""
+    if not all(issubclass(kind, (tuple, list, np.ndarray)) for kind in set(map(type, records))):
+        raise describe(next(i for i, r in enumerate(records) if not isinstance(r, (tuple, list, np.ndarray))))
+    lengths = set(map(len, records))
+    if not lengths <= {width, width - 1}:
+        raise describe(next(i for i, r in enumerate(records) if len(r) not in (width, width - 1)))
+    columns: list[Sequence[Any]] = [list(map(itemgetter(k), records)) for k in range(width - 1)]
+    if lengths == {width}:
+        return [*columns, list(map(itemgetter(width - 1), records))]
+    return [*columns, [r[-1] if len(r) == width else 0 for r in records]]
+
+
+def store_from_mapping(transitions: Any, terminal: Any = ()) -> Store:
+    """From ``{state: {action: [(probability, next_state, reward), ...]}}``."""
+    shape = "{state: {action: [(probability, next_state, reward), ...]}}"
+    if not isinstance(transitions, Mapping):
+        raise ExactMDPError(f"cannot read {quote(transitions)} as a model; give {shape}, or use from_rows")
+    actions: list[Any] = []
+    outcomes: list[Any] = []
+    first, starts = [0], [0]
+    for state, options in transitions.items():
+        if not isinstance(options, (dict, Mapping)):
+            raise ExactMDPError(f"state {quote(state)}: {quote(options)} is not a mapping of actions; give {shape}")
+        for action, listed in options.items():
+            if type(listed) is not list and (isinstance(listed, (str, Mapping)) or not isinstance(listed, Iterable)):
+                raise ExactMDPError(
+                    f"state {quote(state)}, action {quote(action)}: {quote(listed)} is not a list of outcomes; give {shape}"
+                )
+            outcomes += listed
+            starts.append(len(outcomes))
+        actions += options
+        first.append(len(actions))
+
+    def describe(entry: int) -> ExactMDPError:
+        choice = int(np.searchsorted(starts, entry, side="right")) - 1
+        state = list(transitions)[int(np.searchsorted(first, choice, side="right")) - 1]
+        return ExactMDPError(
+            f"state {quote(state)}, action {quote(actions[choice])}: {quote(outcomes[entry])} is not an outcome; "
+            "give a list of (probability, next_state, reward) or (probability, next_state)"
+        )
+
+    probabilities, targets, rewards = _columns(outcomes, 3, describe)
+    states, all_first, numbers = _with_targets(map(_plain, transitions), np.array(first), targets, terminal)
+    named = _names(actions, "an action")
+    return Store(
+        states, all_first, named, np.array(starts), numbers, raw_column(probabilities), raw_column(rewards), True
+    )
+
+
+def _frame_columns(frame: Any) -> list[Sequence[Any]]:
+    names = list(frame.columns)
+    if set(ROW_FIELDS[:4]) <= set(names) and ("reward" in names or len(names) == 4):
+        names = [name for name in ROW_FIELDS if name in names]
+    elif names not in (list(range(4)), list(range(5))):
+        raise ExactMDPError(f"the data frame has the columns {listing(names)}; name them {', '.join(ROW_FIELDS)}")
+    # A list of Python floats would lose the fact that a column is float32.
+    columns = [frame[name].to_list() for name in names[:3]] + [list(frame[name].to_numpy()) for name in names[3:]]
+    return columns if len(columns) == 5 else [*columns, [0] * len(frame)]
+
+
+def store_from_rows(rows: Any, terminal: Any = ()) -> Store:
+    """From ``(state, action, next_state, probability, reward)`` rows in any order, or a data frame."""
+    if hasattr(rows, "columns"):
+        columns = _frame_columns(rows)
+    elif isinstance(rows, (str, Mapping)) or not isinstance(rows, Iterable):
+        raise ExactMDPError(f"cannot read {quote(rows)} as rows; give an iterable of ({', '.join(ROW_FIELDS)})")
+    else:
+        records = list(rows)
+        columns = _columns(
+            records, 5, lambda i: ExactMDPError(f"row {i + 1}: {quote(records[i])} is not ({', '.join(ROW_FIELDS)})")
+        )
+    sources, actions = _names(columns[0], "a state"), _names(columns[1], "an action")
+    keys = sources.indices.astype(np.int64) * len(actions.table) + actions.indices
+    _, seen_at, pair = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.lexsort((seen_at[pair], sources.indices))  # stable, so outcomes keep their order too
+    heads = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    first = offsets(np.bincount(sources.indices[order[heads]], minlength=len(sources.table)))
+    states, first, targets = _with_targets(sources.table, first, columns[2], terminal)
+    probabilities, rewards = (raw_column(column)[order] for column in columns[3:])
+    return Store(
+        states, first, actions[order[heads]], np.append(heads, len(order)), targets[order], probabilities, rewards, True
+    )
