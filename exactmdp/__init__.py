@@ -1,0 +1,60 @@
+"""Solve finite Markov decision processes exactly."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from exactmdp.errors import BudgetError, ExactMDPError, NoValueError, UndecidedError, UnknownNameError
+
+if TYPE_CHECKING:
+    from exactmdp import examples
+    from exactmdp.model.builders import explore, from_rows
+    from exactmdp.model.gridworld import gridworld
+    from exactmdp.model.mdp import MDP
+    from exactmdp.results.evaluation import Evaluation, evaluate
+    from exactmdp.results.solution import Region, Solution, solve
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MDP",
+    "BudgetError",
+    "Evaluation",
+    "ExactMDPError",
+    "NoValueError",
+    "Region",
+    "Solution",
+    "UndecidedError",
+    "UnknownNameError",
+    "evaluate",
+    "examples",
+    "explore",
+    "from_rows",
+    "gridworld",
+    "solve",
+]
+
+# Names load on first use, so that the command's --help needs neither SymPy nor SciPy.
+_SUBPACKAGES = ("examples",)
+_NAMES_BY_MODULE = {
+    "model.builders": ("explore", "from_rows"),
+    "model.gridworld": ("gridworld",),
+    "model.mdp": ("MDP",),
+    "results.evaluation": ("Evaluation", "evaluate"),
+    "results.solution": ("Region", "Solution", "solve"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,56 @@
+"""Models from Russell and Norvig, *Artificial Intelligence: A Modern Approach*."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.model.mdp import MDP
+from exactmdp.model.substitution import number
+
+_MOVES = {"U": (0, 1), "D": (0, -1), "L": (-1, 0), "R": (1, 0)}
+_SIDES = {"U": "LR", "D": "LR", "L": "UD", "R": "UD"}
+
+
+def world_4x3(
+    *,
+    step_reward: Any = "-1/25",
+    slip: Any = "1/10",
+    good_exit: Any = 1,
+    bad_exit: Any = -1,
+    edition: int = 3,
+    discount: Any = 1,
+    **options: Any,
+) -> MDP:
+    """The slippery 4x3 world. Cells are (x, y) from (1, 1) at the bottom left.
+
+    The third edition pays R(s) in each cell, so an exit is worth its reward. The fourth pays on the transition,
+    and the step into an exit pays the exit's reward alone.
+    """
+    if edition not in (3, 4):
+        raise ExactMDPError(f"edition {quote(edition)} is not known; give 3 or 4")
+    grid = [[None if (x, y) == (2, 2) else (x, y) for x in range(1, 5)] for y in (3, 2, 1)]
+    cells, exits = [cell for row in grid for cell in row if cell], {(4, 3): good_exit, (4, 2): bad_exit}
+    ahead = 1 - 2 * number(slip, "slip")
+
+    def outcome(probability: Any, cell: tuple[int, int], move: str) -> tuple[Any, ...]:
+        target = (cell[0] + _MOVES[move][0], cell[1] + _MOVES[move][1])
+        target = target if target in cells else cell
+        return probability, target, 0 if edition == 3 else exits.get(target, step_reward)
+
+    transitions = {
+        cell: {
+            move: [outcome(ahead, cell, move), *(outcome(slip, cell, side) for side in _SIDES[move])] for move in _MOVES
+        }
+        for cell in cells
+        if cell not in exits
+    }
+    state_rewards = {cell: exits.get(cell, step_reward) for cell in cells} if edition == 3 else None
+    defaults = {
+        "discount": discount,
+        "terminal": list(exits),
+        "initial": (1, 1),
+        "state_rewards": state_rewards,
+        "grid": grid,
+    }
+    return MDP(transitions, **defaults | options)

@@ -1,0 +1,1 @@
+"""Where each policy is optimal, when a model has free parameters."""

@@ -1,0 +1,1 @@
+"""Evaluation and optimisation under each criterion, and their results."""

@@ -1,0 +1,87 @@
+"""Whether an exact answer is within reach, judged from size and structure and never from the clock."""
+
+from __future__ import annotations
+
+import numpy as np
+from flint import fmpq
+
+from exactmdp.algebra.arrays import Array, Coded, reduce_rows
+from exactmdp.linear.floating import front_width
+from exactmdp.linear.matrix import csr
+from exactmdp.model.assembly import Definition
+from exactmdp.model.graph import Graph
+from exactmdp.model.policy import Plan
+
+# Costs are in nominal nanoseconds, fitted to the grid, random and acyclic models of the benchmarks.
+_MOST_WORK = 20e9
+_MOST_STORED_BITS = 2e9
+_MOST_ENTRIES = 10_000_000
+_FLOAT_BITS = 106.0  # a float's own digits, and those of the sum that its row is divided by
+
+
+def _denominator_bits(numbers: Coded) -> Array:
+    if numbers.table.dtype != object:
+        return np.full(len(numbers), _FLOAT_BITS)
+    bits = [(x.q - 1).bit_length() if isinstance(x, fmpq) else _FLOAT_BITS for x in numbers.table]
+    return numbers.spread(np.array(bits, dtype=float))
+
+
+def _bits_by_state(definition: Definition, plan: Plan | None, graph: Graph) -> Array:
+    """How many bits each state adds to the denominators of the values that depend on it."""
+    store = definition.store
+    bits = reduce_rows(np.maximum, _denominator_bits(store.probabilities), store.starts, 0.0)
+    if definition.discount == 1 and definition.horizon is None:  # retrying until a move succeeds only adds a reward
+        moving = graph.targets != graph.source
+        highest = reduce_rows(np.maximum, np.where(moving, graph.targets, -1), store.starts, -1)
+        bits[highest == reduce_rows(np.minimum, np.where(moving, graph.targets, graph.size), store.starts, -1)] = 0
+    by_state = np.maximum.reduceat(bits, store.first[:-1])
+    by_state += (definition.discount.q - 1).bit_length() if isinstance(definition.discount, fmpq) else _FLOAT_BITS
+    for rule in plan.rules[:1] if plan else ():
+        if rule.shares is not None and rule.starts is not None:
+            by_state += reduce_rows(np.maximum, _denominator_bits(rule.shares), rule.starts, 0.0)
+    return by_state
+
+
+def _heaviest_path(graph: Graph, labels: Array, weights: Array) -> float:
+    sources, targets = labels[graph.source], labels[graph.targets]
+    edges = np.unique((sources.astype(np.int64) * len(weights) + targets)[sources != targets])
+    own, total = weights.tolist(), weights.tolist()
+    for source, target in zip(*(part.tolist() for part in np.divmod(edges, len(weights))), strict=True):
+        total[source] = max(total[source], own[source] + total[target])
+    return float(max(total))
+
+
+def _fraction_cost(bits: float) -> float:
+    return 400 + 0.03 * bits**1.5
+
+
+def within_reach(definition: Definition, plan: Plan | None = None) -> bool:
+    store = definition.store
+    size, entries = len(store.states), len(store.targets)
+    if entries > _MOST_ENTRIES:
+        return False
+    graph = Graph(store.first, store.starts, store.targets)
+    bits = _bits_by_state(definition, plan, graph)
+    if definition.horizon is not None:
+        longest, steps = definition.horizon * bits.max() / 2, definition.horizon
+        return bool(
+            steps * entries * _fraction_cost(longest) < _MOST_WORK and steps * size * longest < _MOST_STORED_BITS
+        )
+    if entries * _fraction_cost(bits.sum()) < _MOST_WORK / 10 and size < 2000:
+        return True
+    if plan is not None and len(plan.rules[0].choices) == size:
+        store_rows = csr(np.ones(entries), store.targets, store.starts, size)[plan.rules[0].choices]
+        graph = Graph(np.arange(size + 1), store_rows.indptr, store_rows.indices)
+    _, labels = graph.components()
+    longest = _heaviest_path(graph, labels, np.bincount(labels, bits))
+    if size * longest > _MOST_STORED_BITS:
+        return False
+    members = np.flatnonzero(labels == np.argmax(np.bincount(labels)))
+    if 3 * len(members) <= size or definition.criterion == "average":  # no one denominator: each operation costs a gcd
+        work = len(graph.targets) * _fraction_cost(longest)
+    else:
+        work = size * _fraction_cost(longest)
+    links = csr(np.ones(len(graph.targets)), graph.targets, graph.starts[graph.first], size)[members][:, members]
+    front = min(front_width(links), 3000) if len(members) > 1 else 0
+    slowdown = 30 if bits.max() > 48 else 1  # too long for lifting in machine integers
+    return bool(work + slowdown * len(members) * bits[members].sum() / 20 * (20 + front) < _MOST_WORK)
