@@ -9,6 +9,10 @@ from exactmdp.errors import BudgetError, ExactMDPError, NoValueError, UndecidedE
 
 if TYPE_CHECKING:
     from exactmdp import examples
+    from exactmdp.io.array_export import to_arrays
+    from exactmdp.io.arrays import from_arrays
+    from exactmdp.io.environments import from_gymnasium
+    from exactmdp.io.prism import from_prism
     from exactmdp.model.builders import explore, from_rows
     from exactmdp.model.gridworld import gridworld
     from exactmdp.model.mdp import MDP
@@ -30,14 +34,22 @@ __all__ = [
     "evaluate",
     "examples",
     "explore",
+    "from_arrays",
+    "from_gymnasium",
+    "from_prism",
     "from_rows",
     "gridworld",
     "solve",
+    "to_arrays",
 ]
 
 # Names load on first use, so that the command's --help needs neither SymPy nor SciPy.
 _SUBPACKAGES = ("examples",)
 _NAMES_BY_MODULE = {
+    "io.array_export": ("to_arrays",),
+    "io.arrays": ("from_arrays",),
+    "io.environments": ("from_gymnasium",),
+    "io.prism": ("from_prism",),
     "model.builders": ("explore", "from_rows"),
     "model.gridworld": ("gridworld",),
     "model.mdp": ("MDP",),

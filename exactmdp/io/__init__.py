@@ -1,0 +1,1 @@
+"""Models from other tools and from files, and results to files."""

@@ -1,0 +1,297 @@
+"""Models from arrays, in the layouts of pymdptoolbox and QuantEcon."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from exactmdp.algebra.arrays import Array, Coded, entries_of, mask_of, objects, offsets, row_numbers, rows_with
+from exactmdp.errors import ExactMDPError, one_of, quote
+from exactmdp.model.assembly import state_list
+from exactmdp.model.columns import raw_column
+from exactmdp.model.mdp import MDP
+from exactmdp.model.store import Store
+
+LAYOUTS = ("action-first", "state-first", "pairs")
+_SHAPES_OF_P = {"action-first": "(A, S, S)", "state-first": "(S, A, S)", "pairs": "(L, S)"}
+
+
+class _Rows(NamedTuple):
+    """A matrix by rows, without its zeros. Unlike SciPy's, it can hold symbols."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+class _Choices(NamedTuple):
+    """One row of transitions for each choice, sorted by state."""
+
+    state_count: int
+    owners: Array
+    actions: Array
+    rows: _Rows
+    rewards: Array  # by choice; with entry_rewards, only read where a row is empty
+    entry_rewards: Array | None = None
+
+
+def from_arrays(
+    P: Any,  # noqa: N803
+    R: Any,  # noqa: N803
+    *,
+    layout: str,
+    s_indices: Any = None,
+    a_indices: Any = None,
+    states: Sequence[Any] | None = None,
+    actions: Sequence[Any] | None = None,
+    **options: Any,
+) -> MDP:
+    """A model from transition and reward arrays: dense, SciPy sparse, or of objects such as symbols.
+
+    Parameters
+    ----------
+    layout
+        ``"action-first"``: ``P[a, s, s']`` or a list of A matrices, with R of shape (S,), (S, A) or (A, S, S).
+        ``"state-first"``: ``P[s, a, s']``, with R of shape (S,), (S, A) or (S, A, S).
+        ``"pairs"``: ``P[l, s']`` for L pairs of a state and an action, with R of shape (L,) or (L, S).
+        A reward of ``-inf`` marks an action as unavailable, and so does ``inf`` with ``objective="min"``.
+    s_indices, a_indices
+        For ``"pairs"``, the state and the action of each row.
+    states, actions
+        Names, in the order of the arrays. By default they are the numbers from 0.
+    options
+        Those of :class:`MDP`.
+
+    Examples
+    --------
+    >>> import exactmdp as em
+    >>> P, R = [[[0.5, 0.5], [0, 1]], [[0, 1], [0, 1]]], [[5, 10], [-1, -float("inf")]]
+    >>> dict(em.solve(em.from_arrays(P, R, layout="state-first", discount=0.95)).values)
+    {0: -60/7, 1: -20}
+    """
+    one_of("layout", layout, LAYOUTS)
+    if (s_indices is None, a_indices is None) != (layout != "pairs",) * 2:
+        raise ExactMDPError('s_indices and a_indices go with layout="pairs", which needs both; give both or neither')
+    transitions, rewards = _array(P, "P"), _array(R, "R")
+    if layout == "pairs":
+        choices = _pairs(transitions, rewards, s_indices, a_indices)
+    else:
+        choices = _product(transitions, rewards, layout)
+    return MDP.from_store(_store(choices, states, actions, options), options)
+
+
+def _array(given: Any, name: str) -> Any:
+    """An ndarray, a sparse matrix, or a list of matrices of one shape."""
+    if sparse.issparse(given):
+        return given
+    listed = isinstance(given, (list, tuple)) or (
+        isinstance(given, np.ndarray) and given.dtype == object and given.ndim == 1
+    )
+    if listed and any(len(getattr(part, "shape", ())) == 2 for part in given):
+        parts = [_array(part, name) for part in given]
+        if len(shapes := {_shape(part) for part in parts}) > 1:
+            raise ExactMDPError(f"{name} lists matrices of shapes {quote(sorted(shapes))}; give them all one shape")
+        return parts
+    try:
+        array = np.asarray(given)
+    except (ValueError, TypeError):
+        raise ExactMDPError(f"{name} has rows of different lengths; fill the short ones with 0") from None
+    # NumPy would turn numbers that stand beside text into text, and long integers beside floats into floats.
+    if array.dtype.kind not in "biuf" or (listed and (np.abs(array[np.isfinite(array)]) >= 2.0**53).any()):
+        return np.array(given, dtype=object)
+    return array
+
+
+def _shape(array: Any) -> tuple[int, ...]:
+    return (len(array), *array[0].shape) if isinstance(array, list) else tuple(array.shape)
+
+
+def _rows(matrix: Any) -> _Rows:
+    if sparse.issparse(matrix):
+        matrix = matrix.tocsr()
+        starts, columns, values = matrix.indptr, matrix.indices[: matrix.nnz], matrix.data[: matrix.nnz]
+        if values.all():
+            return _Rows(starts, columns, values)
+        used = values != 0
+        return _Rows(offsets(used)[starts], columns[used], values[used])
+    used = matrix != 0
+    return _Rows(offsets(used.sum(axis=1)), used.nonzero()[1], matrix[used])
+
+
+def _pick(matrix: Any, rows: Array, columns: Array) -> Array:
+    if not len(rows):
+        return np.zeros(0, dtype=matrix.dtype)
+    return np.asarray((sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix)[rows, columns]).ravel()
+
+
+def _dense(array: Any) -> Array:
+    return array.toarray() if sparse.issparse(array) else array
+
+
+def _by_action(array: Any, layout: str) -> list[Any]:
+    """A three-dimensional array as one S x S matrix for each action."""
+    first, second, size = _shape(array)
+    if layout == "action-first" and not sparse.issparse(array):
+        return list(array)
+    if isinstance(array, list):
+        array = sparse.vstack(array) if all(map(sparse.issparse, array)) else np.vstack(list(map(_dense, array)))
+    flat = array.reshape((first * second, size))
+    flat = flat.tocsr() if sparse.issparse(flat) else flat
+    if layout == "action-first":
+        return [flat[action * second : (action + 1) * second] for action in range(first)]
+    return [flat[action::second] for action in range(second)]
+
+
+def _common_type(parts: list[Array]) -> Any:
+    """A float32 0.1 must stay float32 to be read as 1/10, even beside a matrix of integers."""
+    narrow = min((part.dtype for part in parts if part.dtype.kind == "f"), key=lambda d: d.itemsize, default=None)
+    if narrow is not None and all(
+        part.dtype == narrow or (part.dtype.kind in "biuf" and np.can_cast(part.dtype, float) and _fits(part, narrow))
+        for part in parts
+    ):
+        return narrow
+    return np.result_type(*(part.dtype for part in parts))
+
+
+def _fits(values: Array, dtype: Any) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((values.astype(dtype) == values).all())
+
+
+def _interleaved(parts: list[Array], starts: Array, dtype: Any = None) -> Array:
+    """Entries listed action by action, put in order of state."""
+    merged = np.empty(starts[-1], dtype=dtype or _common_type(parts))
+    for action, part in enumerate(parts):
+        merged[entries_of(starts, np.arange(action, len(starts) - 1, len(parts)))[1]] = part
+    return merged
+
+
+def _product(transitions: Any, rewards: Any, layout: str) -> _Choices:
+    """Every state with every action."""
+    shape = _shape(transitions)
+    if len(shape) != 3 or 0 in shape or shape[2] != shape[layout == "action-first"]:
+        raise _shape_error(shape, layout)
+    size, width = shape[2], shape[layout == "state-first"]
+    parts = [_rows(matrix) for matrix in _by_action(transitions, layout)]
+    starts = offsets(np.stack([np.diff(part.starts) for part in parts], axis=1).ravel())
+    rows = _Rows(
+        starts,
+        _interleaved([part.columns for part in parts], starts, np.int32),
+        _interleaved([part.values for part in parts], starts),
+    )
+    every = np.arange(size, dtype=np.int32)
+    choices = (size, every.repeat(width), np.tile(np.arange(width, dtype=np.int32), size), rows)
+    if _shape(rewards) == (size,):
+        return _Choices(*choices, _dense(rewards).repeat(width))
+    if _shape(rewards) == (size, width):
+        return _Choices(*choices, _dense(rewards).flatten())
+    if _shape(rewards) != shape:
+        swapped = "; its transpose would fit" if _shape(rewards) == (width, size) else ""
+        raise ExactMDPError(
+            f"R has shape {_shape(rewards)}, and P has {size} states and {width} actions; "
+            f"give R the shape {(size,)}, {(size, width)} or {shape}{swapped}"
+        )
+    matrices = _by_action(rewards, layout)
+    paid = [_pick(matrix, row_numbers(p.starts), p.columns) for matrix, p in zip(matrices, parts, strict=True)]
+    on_loops = np.stack([_pick(matrix, every, every) for matrix in matrices], axis=1).ravel()
+    return _Choices(*choices, on_loops, _interleaved(paid, starts))
+
+
+def _shape_error(shape: tuple[int, ...], layout: str) -> ExactMDPError:
+    fits = {
+        "action-first": len(shape) == 3 and shape[1] == shape[2],
+        "state-first": len(shape) == 3 and shape[0] == shape[2],
+        "pairs": len(shape) == 2,
+    }
+    other = "".join(f', or use layout="{name}"' for name, fit in fits.items() if fit and 0 not in shape)
+    return ExactMDPError(
+        f'P has shape {shape}, and layout="{layout}" needs {_SHAPES_OF_P[layout]}; give P that shape{other}'
+    )
+
+
+def _indices(given: Any, name: str, count: int, below: int) -> Array:
+    indices = _array(given, name)
+    if _shape(indices) != (count,) or indices.dtype.kind not in "iu":
+        raise ExactMDPError(f"{name} is {quote(given)}; give {count} integers, one for each row of P")
+    for row in np.flatnonzero((indices < 0) | (indices >= below))[:1]:
+        raise ExactMDPError(f"{name}[{row}] is {indices[row]}; give a number from 0 to {below - 1}")
+    return indices.astype(np.int32)
+
+
+def _pairs(transitions: Any, rewards: Any, s_indices: Any, a_indices: Any) -> _Choices:
+    shape = _shape(transitions)
+    if len(shape) != 2 or 0 in shape:
+        raise _shape_error(shape, "pairs")
+    count, size = shape
+    owners, actions = _indices(s_indices, "s_indices", count, size), _indices(a_indices, "a_indices", count, 2**31)
+    keys = (owners.astype(np.int64) << 31) + actions
+    order = np.argsort(keys, kind="stable")
+    for i in np.flatnonzero(np.diff(keys[order]) == 0)[:1]:
+        raise ExactMDPError(
+            f"rows {order[i]} and {order[i + 1]} are both state {owners[order[i]]}, action {actions[order[i]]}; "
+            "give each pair one row"
+        )
+    unsorted = _rows(transitions)
+    starts, entries = entries_of(unsorted.starts, order)
+    rows = _Rows(starts, unsorted.columns[entries].astype(np.int32, copy=False), unsorted.values[entries])
+    choices = (size, owners[order], actions[order], rows)
+    if _shape(rewards) == (count,):
+        return _Choices(*choices, _dense(rewards)[order])
+    if _shape(rewards) != shape:
+        raise ExactMDPError(f"R has shape {_shape(rewards)}, and P {shape}; give R the shape {(count,)} or {shape}")
+    paid = _pick(rewards, order[row_numbers(starts)], rows.columns)
+    return _Choices(*choices, _pick(rewards, order, owners[order]), paid)
+
+
+def _column(values: Array) -> Coded:
+    if values.dtype.kind == "f":
+        return Coded(values)
+    if values.dtype.kind not in "biu":
+        return raw_column(values.tolist())
+    distinct = np.unique(values)
+    return Coded(objects(map(int, distinct)), np.searchsorted(distinct, values).astype(np.int32))
+
+
+def _names(given: Any, kind: str, count: int) -> tuple[Any, ...]:
+    try:
+        names = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
+        if len(set(names)) == len(names) == count:
+            return names
+    except TypeError:
+        pass
+    raise ExactMDPError(f"{kind} is {quote(given)}; give {count} different names, such as text, numbers or tuples")
+
+
+def _store(choices: _Choices, states: Any, actions: Any, options: dict[str, Any]) -> Store:
+    rows, size, by_entry = choices.rows, choices.state_count, choices.entry_rewards is not None
+    named = _column(choices.actions)
+    if actions is not None:
+        named = named.map(_names(actions, "actions", named.table[-1] + 1).__getitem__)
+    store = Store(
+        states=range(size) if states is None else _names(states, "states", size),
+        first=offsets(np.bincount(choices.owners, minlength=size)),
+        actions=named,
+        starts=rows.starts,
+        targets=rows.columns,
+        probabilities=_column(rows.values),
+        rewards=_column(choices.rewards if choices.entry_rewards is None else choices.entry_rewards),
+        rewards_by_entry=by_entry,
+    )
+    marks = (-math.inf, math.inf) if options.get("objective") == "min" else (-math.inf,)
+    empty, dropped = np.diff(rows.starts) == 0, _is_among(choices.rewards, marks)
+    if choices.entry_rewards is not None:
+        dropped = (dropped & empty) | rows_with(_is_among(choices.entry_rewards, marks), rows.starts)
+    if empty.any():  # rows of zeros are a common way to write a terminal state
+        ends = [store.position(state, "terminal") for state in state_list(store, options.get("terminal"), "terminal")]
+        dropped |= empty & mask_of(ends, size)[choices.owners] & (by_entry | (choices.rewards == 0))
+    return store.without_choices(dropped) if dropped.any() else store
+
+
+def _is_among(values: Array, marks: tuple[float, ...]) -> Array:
+    if values.dtype != object:
+        return np.isin(values, marks, kind="sort")
+    return raw_column(values.tolist()).where(lambda value: any(value == mark for mark in marks) is True)
