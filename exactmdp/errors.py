@@ -12,6 +12,32 @@ from typing import Any
 class ExactMDPError(ValueError):
     """Base of every error that input can cause. The message names the place, the cause and the fix."""
 
+    place: tuple[Any, ...] | None = None  # (state,), (state, action) or (state, action, next_state), if it has one
+
+
+class Place(str):
+    """Text that names a part of a model, with the names in it, so that a loader can find the line."""
+
+    names: tuple[Any, ...]
+
+    @staticmethod
+    def of(*names: Any) -> Place:
+        kinds = ("state", "action", "next state")
+        place = Place(", ".join(f"{kind} {quote(name)}" for kind, name in zip(kinds, names, strict=False)))
+        place.names = names
+        return place
+
+    def part(self, word: str) -> Place:
+        place = Place(f"{self}, {word}")
+        place.names = self.names
+        return place
+
+
+def error_at(place: str, message: str) -> ExactMDPError:
+    error = ExactMDPError(f"{place}: {message}")
+    error.place = getattr(place, "names", None)
+    return error
+
 
 class UnknownNameError(ExactMDPError, KeyError):
     """A state, action or parameter that the model does not have."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -53,16 +54,29 @@ class Constraint(NamedTuple):
         return printing.text(self.relation())
 
 
-def conjunction(relations: Iterable[Any]) -> Any:
-    """``And``, without SymPy's search for contradictions, which is slow on long polynomials."""
-    kept = {r: None for relation in relations for r in sympy.And.make_args(relation) if r is not sympy.true}
-    if sympy.false in kept:
-        return sympy.false
+def _joined(kind: Any, relations: Iterable[Any]) -> Any:
+    """``And`` or ``Or``, without SymPy's search for contradictions, which is slow on long polynomials."""
+    parts = (part for relation in relations for part in (relation._args if isinstance(relation, kind) else [relation]))
+    kept = dict.fromkeys(part for part in parts if part is not kind.identity)
+    if kind.zero in kept:
+        return kind.zero
     if len(kept) < 2:
-        return next(iter(kept), sympy.true)
-    result = sympy.Basic.__new__(sympy.And, *kept)
+        return next(iter(kept), kind.identity)
+    result = sympy.Basic.__new__(kind, *kept)
     result._argset = frozenset(kept)
     return result
+
+
+conjunction = functools.partial(_joined, sympy.And)
+disjunction = functools.partial(_joined, sympy.Or)
+
+
+def nonzero_divisors(numbers: Iterable[Any]) -> list[sympy.Expr]:
+    """What the numbers divide by, leaving out what plainly cannot be 0."""
+    powers = {p for n in numbers if isinstance(n, sympy.Basic) for p in n.atoms(sympy.Pow) if p.exp.is_negative}
+    divisors = {p.base for p in powers if p.base.free_symbols}
+    real = {s: sympy.Dummy(real=True) for d in divisors for s in d.free_symbols}
+    return [d for d in sorted(divisors, key=sympy.default_sort_key) if not d.xreplace(real).is_positive]
 
 
 def read_assumptions(assume: Any) -> list[Constraint]:

@@ -14,7 +14,7 @@ from flint import fmpq, fmpz
 
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.grammar import Number, checked, parse_number
-from exactmdp.errors import ExactMDPError, quote
+from exactmdp.errors import ExactMDPError, error_at, quote
 
 # By size in bytes: the digits of a decimal that a person typed, and the largest denominator that is no coincidence.
 _TYPED = {2: (3, 10), 4: (6, 10**3), 8: (12, 10**6)}
@@ -121,7 +121,7 @@ def read(value: Any, place: Any = "number", *, may_vanish: bool = False) -> Read
     try:
         return _read(value, may_vanish)
     except ExactMDPError as error:
-        raise ExactMDPError(f"{place() if callable(place) else place}: cannot read {quote(value)}: {error}") from None
+        raise error_at(place() if callable(place) else place, f"cannot read {quote(value)}: {error}") from None
 
 
 def read_number(value: Any, place: Any = "number") -> Number:

@@ -31,6 +31,7 @@ class Fact(NamedTuple):
     element: Element
     sign: int
     strict: bool
+    over: Element = 1  # the sign is that of element / over. A denominator never vanishes, so it needs no fact.
 
 
 class Order:
@@ -38,19 +39,18 @@ class Order:
 
     def __init__(self) -> None:
         self.facts: list[Fact] = []
-        self.denominators: list[Element] = []  # these never vanish, so their signs are not facts
         self.memory: dict[Any, Any] | None = None  # lets a solver start from its answer at a nearby point
 
     def sign(self, element: Element) -> int:
         return sign(element)
 
-    def signs(self, vector: Vector, *, strict: bool = False, scale: int = 1) -> Array:
-        """The signs of ``scale * vector``."""
-        found = list(map(self.sign, vector))
-        self.facts += [
-            Fact(x, s, strict) for x, s in zip(vector, found, strict=True) if s and not isinstance(x, SCALARS)
-        ]
-        return scale * np.array(found, dtype=np.int8)
+    def signs(self, vector: Vector, *, strict: bool = False, over: Element = 1) -> Array:
+        """The signs of ``vector / over``."""
+        scale = self.sign(over)
+        found = [scale * self.sign(element) for element in vector]
+        pairs = zip(vector, found, strict=True)
+        self.facts += [Fact(x, s, strict, over) for x, s in pairs if s and not isinstance(x, SCALARS)]
+        return np.array(found, dtype=np.int8)
 
     def coded_signs(self, values: Coded) -> Array:
         """Strict signs, decided once for each distinct value."""
@@ -71,11 +71,11 @@ class Order:
 class FloatOrder(Order):
     """Signs of balls; 0 means too close to call."""
 
-    def signs(self, vector: Vector, *, strict: bool = False, scale: int = 1) -> Array:
+    def signs(self, vector: Vector, *, strict: bool = False, over: Element = 1) -> Array:
         clear = np.abs(vector.mid) > vector.radius
         if strict and not (clear | (vector.radius == 0)).all():
             raise UndecidedError("floats cannot tell whether a cycle's reward is zero")
-        return scale * np.where(clear, np.sign(vector.mid), 0).astype(np.int8)
+        return np.where(clear, np.sign(vector.mid), 0).astype(np.int8)
 
     def floats(self, table: Any) -> Array:
         return getattr(table, "mid", table)
@@ -126,15 +126,18 @@ class PointOrder(Order):
         if self._rationals is None or self.field.has_atoms:
             raise ExactMDPError("the point lies exactly on the border between two regions; move it a little")
         self.stepped_aside = True
-        rng = random.Random(0)  # the bend keeps the path out of any surface that holds the straight line
-        path = [
-            fmpq_poly([x, self.toward[g.name] - x, fmpq(rng.randrange(1, 10**9), 10**9)])
-            for g, x in zip(self.field.generators, self._rationals, strict=True)
+        path = self.path()
+        terms = (c * math.prod(p**k for p, k in zip(path, powers, strict=True)) for powers, c in terms_of(polynomial))
+        return sign(next(c for c in sum(terms, fmpq_poly(0)).coeffs() if c))
+
+    def path(self) -> list[fmpq_poly]:
+        """The curve that leaves a rational point. Its bend keeps it out of any surface that holds the straight line."""
+        assert self.toward is not None
+        rng = random.Random(0)
+        return [
+            fmpq_poly([x, self.toward[g.name] - x, fmpq(rng.randrange(1, 10**6), 2**20)])
+            for g, x in zip(self.field.generators, self._rationals or (), strict=True)
         ]
-        along = sum(
-            c * math.prod(p**k for p, k in zip(path, powers, strict=True)) for powers, c in terms_of(polynomial)
-        )
-        return sign(next(c for c in along.coeffs() if c))
 
     def _enclose(self, polynomial: Any) -> arb:
         with flint.ctx.workprec(256):
@@ -165,9 +168,9 @@ class LineOrder(Order):
         self.point = point
         self._ball = None if point is None or point.is_rational else point.enclosure(64)
 
-    def signs(self, vector: Vector, *, strict: bool = False, scale: int = 1) -> Array:
+    def signs(self, vector: Vector, *, strict: bool = False, over: Element = 1) -> Array:
         with flint.ctx.workprec(128):
-            return super().signs(vector, strict=strict, scale=scale)
+            return super().signs(vector, strict=strict, over=over)
 
     def sign(self, element: Element) -> int:
         if isinstance(element, SCALARS) or not element:

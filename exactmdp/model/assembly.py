@@ -17,7 +17,7 @@ from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import ZERO
 from exactmdp.algebra.grammar import Number
 from exactmdp.algebra.numbers import exact_float, symbols_by_name
-from exactmdp.errors import ExactMDPError, listing, one_of, quote, suggestion, unknown
+from exactmdp.errors import ExactMDPError, Place, error_at, listing, one_of, quote, suggestion, unknown
 from exactmdp.model.columns import Column, distribution_column, is_nonzero, raw_column, read_columns
 from exactmdp.model.store import Store
 
@@ -73,7 +73,7 @@ def assemble(store: Store, given: Mapping[str, Any], *, inexact: bool = False, s
     initial = _raw_initial(store, options["initial"])
     columns = {
         "probabilities": Column(
-            store.probabilities, lambda e: f"{store.entry_place(e)}, probability", store.starts, store.choice_place
+            store.probabilities, lambda e: store.entry_place(e).part("probability"), store.starts, store.choice_place
         ),
         "rewards": Column(store.rewards, store.reward_place),
         "discount": Column(
@@ -242,10 +242,10 @@ def _with_terminal(store: Store, terminal: Any) -> tuple[Store, Array]:
     flags = mask_of([store.find(name) for name in names], len(store.states))
     for position in np.flatnonzero((store.first[1:] == store.first[:-1]) & ~flags)[:1].tolist():
         state, entries = store.states[position], np.flatnonzero(store.targets == position)
-        source = f"{store.entry_place(entries[0])}: " if len(entries) else ""
         hint = suggestion(state, (other for other in store.states if other != state))
-        raise ExactMDPError(
-            f"{source}state {quote(state)} has no actions and is not terminal; {hint}give it an action, or list it in terminal"
+        raise error_at(
+            store.entry_place(entries[0]) if len(entries) else Place.of(state),
+            f"state {quote(state)} has no actions and is not terminal; {hint}give it an action, or list it in terminal",
         )
     return store, flags
 
@@ -259,9 +259,10 @@ def _finish(store: Store, terminal: Array) -> Store:
         leaving = store.targets[entries] != sources[entries]
         for i in np.flatnonzero(leaving | is_nonzero(store.entry_rewards()[entries].compact()))[:1]:
             fault = "has a way out" if leaving[i] else "pays a reward on its loop"
-            raise ExactMDPError(
-                f"{store.entry_place(entries[i])}: a terminal state {fault}; remove this outcome, or take the state "
-                "out of terminal (use state_rewards for what a terminal state is worth)"
+            raise error_at(
+                store.entry_place(entries[i]),
+                f"a terminal state {fault}; remove this outcome, or take the state out of terminal "
+                "(use state_rewards for what a terminal state is worth)",
             )
         store = store.without_choices_of(terminal)
     rewards, by_entry = store.rewards.compact(), store.rewards_by_entry

@@ -17,7 +17,7 @@ from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import ZERO, field_of
 from exactmdp.algebra.numbers import Reading, exact_float, read, substitute, symbols_by_name
 from exactmdp.algebra.ratio import SCALARS, parts, terms_of
-from exactmdp.errors import ExactMDPError
+from exactmdp.errors import ExactMDPError, error_at
 
 _PROBED_FLOATS = 64  # an unreadable float among the first few saves sorting millions
 
@@ -170,7 +170,7 @@ def _sum_error(column: Column, numbers: Coded, row: int, *, as_float: bool = Fal
         fix = f"add an outcome with probability {printing.brief(missing)}"
     if total.is_number and abs(total - 1) < 0.02:
         fix += ', or write rounded decimals as fractions, such as "1/3"'
-    return ExactMDPError(f"{column.row_place(row)}: probabilities sum to {printing.brief(shown)}, not 1; {fix}")
+    return error_at(column.row_place(row), f"probabilities sum to {printing.brief(shown)}, not 1; {fix}")
 
 
 def _without_negatives(column: Column, numbers: Coded, epsilon: Any) -> Coded:
@@ -189,7 +189,7 @@ def _without_negatives(column: Column, numbers: Coded, epsilon: Any) -> Coded:
         if to_sympy(table[code]) < -2 * sympy.Rational(slack):
             position = numbers.first_position(code)
             shown = printing.brief(float(table[code]) if slack else table[code])
-            raise ExactMDPError(f"{column.place(position)}: {shown} is negative; a probability must lie in [0, 1]")
+            raise error_at(column.place(position), f"{shown} is negative; a probability must lie in [0, 1]")
     table = table.copy()
     table[negative] = ZERO if table.dtype == object else 0.0
     return numbers.with_table(table)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from exactmdp.algebra.arrays import Array, Coded, offsets, row_numbers, row_of
-from exactmdp.errors import quote, unknown
+from exactmdp.errors import Place, quote, unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +75,14 @@ class Store:
     def entry_rewards(self) -> Coded:
         return self.rewards if self.rewards_by_entry else self.rewards[row_numbers(self.starts)]
 
-    def choice_place(self, choice: int) -> str:
-        return f"state {quote(self.states[row_of(self.first, choice)])}, action {quote(self.actions.item(choice))}"
+    def choice_place(self, choice: int) -> Place:
+        return Place.of(self.states[row_of(self.first, choice)], self.actions.item(choice))
 
-    def entry_place(self, entry: int) -> str:
-        return f"{self.choice_place(row_of(self.starts, entry))}, next state {quote(self.states[self.targets[entry]])}"
+    def entry_place(self, entry: int) -> Place:
+        return Place.of(*self.choice_place(row_of(self.starts, entry)).names, self.states[self.targets[entry]])
 
-    def reward_place(self, position: int) -> str:
-        return f"{(self.entry_place if self.rewards_by_entry else self.choice_place)(position)}, reward"
+    def reward_place(self, position: int) -> Place:
+        return (self.entry_place if self.rewards_by_entry else self.choice_place)(position).part("reward")
 
     def with_entries(self, kept: Array) -> Store:
         if kept.all():

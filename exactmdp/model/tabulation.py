@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from exactmdp.algebra.arrays import Array, Coded, offsets
-from exactmdp.errors import ExactMDPError, listing, quote
+from exactmdp.errors import ExactMDPError, Place, error_at, listing, quote
 from exactmdp.model.columns import raw_column
 from exactmdp.model.store import Store
 
@@ -79,9 +79,7 @@ def store_from_mapping(transitions: Any, terminal: Any = ()) -> Store:
             raise ExactMDPError(f"state {quote(state)}: {quote(options)} is not a mapping of actions; give {shape}")
         for action, listed in options.items():
             if type(listed) is not list and (isinstance(listed, (str, Mapping)) or not isinstance(listed, Iterable)):
-                raise ExactMDPError(
-                    f"state {quote(state)}, action {quote(action)}: {quote(listed)} is not a list of outcomes; give {shape}"
-                )
+                raise error_at(Place.of(state, action), f"{quote(listed)} is not a list of outcomes; give {shape}")
             outcomes += listed
             starts.append(len(outcomes))
         actions += options

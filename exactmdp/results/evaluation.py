@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from exactmdp.algebra.domain import Domain, conjunction
+from exactmdp.algebra.domain import Domain, conjunction, nonzero_divisors
 from exactmdp.algebra.fields import Field
 from exactmdp.algebra.orders import order_of
 from exactmdp.errors import ExactMDPError
@@ -63,14 +63,6 @@ def _evaluate(mdp: MDP, plan: Plan, method: str, tolerance: float) -> Evaluation
     return by_method(run, mdp, plan, method, tolerance, inexact=plan.inexact or not mdp.exact)
 
 
-def nonzero_divisors(numbers: Any) -> list[Any]:
-    """That nothing which the model divides by is 0."""
-    powers = {p for n in numbers if isinstance(n, sympy.Basic) for p in n.atoms(sympy.Pow) if p.exp.is_negative}
-    divisors = {p.base for p in powers if p.base.free_symbols}
-    real = {s: sympy.Dummy(real=True) for d in divisors for s in d.free_symbols}
-    return [sympy.Ne(d, 0) for d in sorted(divisors, key=sympy.default_sort_key) if not d.xreplace(real).is_positive]
-
-
 class Evaluation(Result):
     """A policy's values, as :func:`evaluate` returns them."""
 
@@ -98,7 +90,7 @@ class Evaluation(Result):
     def condition(self) -> Any:
         """Where the formulas hold. Elsewhere in the domain, :meth:`at` still gives the right values."""
         divisors = nonzero_divisors(numbers_of(self.mdp.definition, self._plan))
-        return conjunction([self._generic_domain(self.mdp).condition, *divisors])
+        return conjunction([self._generic_domain(self.mdp).condition, *(sympy.Ne(d, 0) for d in divisors)])
 
     @property
     def parameters(self) -> Mapping[str, sympy.Symbol]:

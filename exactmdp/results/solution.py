@@ -10,7 +10,6 @@ import sympy
 
 from exactmdp import tables
 from exactmdp.algebra import printing
-from exactmdp.algebra.domain import conjunction
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import Field, Floats, field_of
 from exactmdp.algebra.orders import order_of
@@ -18,7 +17,8 @@ from exactmdp.errors import BudgetError, ExactMDPError
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import ActionMap
 from exactmdp.model.substitution import read_assignment
-from exactmdp.regions.search import Budget, Cell, cell_at, find_cells
+from exactmdp.regions.cells import Budget, Cell
+from exactmdp.regions.search import cell_at, find_cells
 from exactmdp.results.base import Result
 from exactmdp.results.methods import DEFAULT_TOLERANCE, by_method, check_arguments, refuse_numeric
 from exactmdp.results.values import PiecewiseSource
@@ -239,7 +239,7 @@ class Solution(_Optimum):
         )
         title = title.removesuffix(", for True")
         rows = (
-            [str(i), region._cell.description() or conjunction(region.inequalities), self._changes(i)]
+            [str(i), region._cell.description(), self._changes(i)]
             for i, region in enumerate(self.regions)
         )
         return [

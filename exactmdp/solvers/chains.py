@@ -106,7 +106,7 @@ class SignsOnDomain(Order):
         return signs.pop() if len(signs) == 1 else VARIES
 
     def cycle(self, gain: Any, rewards: Vector, reaching: Array) -> Cycle:
-        signs, numerator = self.possible(gain), gain
+        signs = self.possible(gain)
         top, bottom = sympy.fraction(self.field.expression(gain))
         side = self.domain.possible_signs(read_number(bottom)) - {0}
         numerator = top * side.pop() if len(side) == 1 else top / bottom

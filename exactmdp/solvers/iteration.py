@@ -107,9 +107,7 @@ def assess_total(problem: Problem, order: Order, policy: Array) -> Verdict:
         gaps = advantages(problem, numerators, denominator, np.flatnonzero(open_choices))
         if order.memory is not None:
             order.memory["assessed"] = problem, policy, values, denominator, gaps
-    scale = 1 if isinstance(problem.field, Floats) else order.sign(denominator)
-    order.denominators = [denominator]
-    signs[open_choices] = order.signs(gaps, scale=scale)
+    signs[open_choices] = order.signs(gaps, over=denominator)
 
     def sizes(choices: Array) -> Array:
         if estimates is not None:

@@ -93,7 +93,9 @@ def _by_cases(value: sympy.Expr, infinity: int, cycles: list[Cycle]) -> sympy.Ex
                 (_INFINITIES[side], some if len(cycles) == 1 and not infinity else conjunction([some, *harmless]))
             )
     if not infinity:
-        cases.append((value, conjunction(c.idle for c in cycles)))
+        idle = conjunction(c.idle for c in cycles)
+        fixed = {e.lhs: e.rhs for e in sympy.And.make_args(idle) if isinstance(e, sympy.Eq) and e.lhs.is_Symbol}
+        cases.append((value.xreplace(fixed), idle))
     return sympy.Piecewise(*((v, c) for v, c in cases if c is not sympy.false), (sympy.nan, True), evaluate=False)
 
 

@@ -1,0 +1,62 @@
+"""The next point on the line at which any of many polynomials is zero."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from flint import fmpq, fmpz_poly
+
+from exactmdp.algebra.roots import Algebraic, root_bound, roots_between, sign, sign_changes, squarefree_part
+
+Signed = tuple[fmpz_poly, int]  # a polynomial, and its sign just right of the start
+
+
+def next_root(polynomials: Sequence[Signed], start: Algebraic | None, end: Algebraic | None) -> Algebraic | None:
+    """The least root between the two, or ``end`` itself if there is none. ``None`` is infinity on either side."""
+    best = end
+    # A line that heads for zero meets it to the right of the start.
+    roots = [fmpq(-f[0], f[1]) for f, s in polynomials if f.degree() == 1 and sign(f[1]) != s]
+    if roots:
+        nearest = Algebraic.rational(min(roots))
+        best = nearest if best is None or nearest.compare(best) < 0 else best
+    curves = [(f, s) for f, s in polynomials if f.degree() > 1]
+    if not curves:
+        return best
+    if start is None or best is None:
+        bound = max(root_bound(f) for f, _ in curves) + max((abs(x.high) + abs(x.low) for x in (start, best) if x), default=0)
+    left, high = -bound if start is None else start.high, bound if best is None else best.high
+    high, suspect = _first_sign_change(curves, left, high)
+    low = -bound if start is None else _rounded_down(start.low, (high - start.low) / 64)
+    for polynomial, _ in (curves[suspect], *curves[:suspect], *curves[suspect + 1 :]):
+        if not sign_changes(polynomial, low, high):
+            continue
+        rest = squarefree_part(polynomial)
+        if start is not None:
+            rest //= rest.gcd(start.polynomial) if start.is_rational else 1
+        for root in roots_between(rest, low, high):
+            if start is None or root.compare(start) > 0:
+                best = root if best is None or root.compare(best) < 0 else best
+                break
+    return best if best is None or best is end else best.minimal()
+
+
+def _rounded_down(number: fmpq, within: fmpq) -> fmpq:
+    """A short binary fraction just below, since every later step pays for each bit of it."""
+    if number.height_bits() < 12 or within <= 0:
+        return number
+    unit = fmpq(2) ** (within.p.bit_length() - within.q.bit_length() - 1)
+    return (number / unit).floor() * unit
+
+
+def _first_sign_change(curves: Sequence[Signed], left: fmpq, high: fmpq) -> tuple[fmpq, int]:
+    """Bring ``high`` in for as long as some polynomial has changed sign before it, which proves a root in reach.
+
+    One evaluation costs far less than a test by Descartes' rule, and the test mostly succeeds on a short interval.
+    """
+    high = -_rounded_down(-high, (high - left) / 16)
+    suspect, probe = 0, _rounded_down((left + 2 * high) / 3, (high - left) / 8)
+    for i, (polynomial, expected) in enumerate(curves):
+        while left < probe < high and sign(polynomial(probe)) == -expected:
+            suspect, high = i, probe
+            probe = _rounded_down((left + 2 * high) / 3, (high - left) / 8)
+    return high, suspect

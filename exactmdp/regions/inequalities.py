@@ -1,0 +1,115 @@
+"""The signs that an answer rests on, as a short list of polynomial inequalities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import sympy
+
+from exactmdp.algebra.domain import Constraint
+from exactmdp.algebra.expressions import polynomial_expression
+from exactmdp.algebra.orders import Fact, PointOrder
+from exactmdp.algebra.ratio import SCALARS, parts, terms_of
+from exactmdp.algebra.smt import Inequality, Prover
+from exactmdp.regions.cells import Parametric
+
+_FACTORED_TERMS = 2000  # past this, factoring costs more than the solve, and nobody reads the result
+
+
+def negation(inequality: Inequality) -> Inequality:
+    return -inequality[0], not inequality[1]
+
+
+def key(inequality: Inequality) -> tuple[str, bool]:
+    return str(inequality[0]), inequality[1]
+
+
+class Simplifier:
+    """Drops factors of known sign and implied inequalities. Without a prover it drops only what is plain."""
+
+    def __init__(self, model: Parametric, prover: Prover | None) -> None:
+        self.model, self.field, self.prover = model, model.field, prover
+        self.domain = [(self.primitive(f), strict) for f, strict in model.domain.inequalities(model.field) if f]
+        linear = all(sum(powers) <= 1 for f, _ in self.domain for powers, _ in terms_of(f))
+        self.is_convex = linear and not model.divisors and not self.field.has_atoms
+        self._signs = {str(s * f): s for f, _ in self.domain for s in (1, -1)}  # 0 where unknown
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"prover": None}
+
+    def primitive(self, polynomial: Any) -> Any:
+        integral = self.field.split(polynomial)[0]
+        return self.field.whole(integral / integral.content())
+
+    def _factors(self, polynomial: Any) -> list[tuple[Any, int]]:
+        if isinstance(polynomial, SCALARS) or polynomial.is_constant():
+            return []
+        if len(polynomial) > _FACTORED_TERMS:
+            return [(self.primitive(polynomial), 1)]
+        return [(self.primitive(factor), int(power)) for factor, power in polynomial.factor()[1]]
+
+    def _known_sign(self, factor: Any) -> int:
+        """1 if the factor is never negative on the domain, -1 if never positive, else 0."""
+        name = str(factor)
+        if name not in self._signs:
+            self._signs[name] = 0
+            seen = {value > 0 for point in self.points if (value := factor(*point))}
+            for side in (1, -1):
+                if self.prover and (side < 0) not in seen and self.prover.impossible([*self.domain, (-side * factor, True)]):
+                    self._signs[name] = side
+        return self._signs[name]
+
+    @cached_property
+    def points(self) -> list[tuple[Any, ...]]:
+        """Points inside the domain, which answer most questions that have a witness."""
+        if self.prover is None:
+            return []
+        return [tuple(point[g.name] for g in self.field.generators) for point in self.model.domain.trial_points(100)]
+
+    def from_facts(self, facts: Iterable[Fact], order: PointOrder) -> list[Inequality]:
+        """Inequalities that, within the domain, imply the facts. Each is turned to hold at the order's point."""
+        found: list[Inequality] = []
+        below: dict[int, tuple[Any, list[tuple[Any, int]]]] = {}
+        for element, _, strict, over in facts:
+            top, bottom = parts(element)
+            if id(over) not in below:
+                below[id(over)] = over, [f for part in parts(over) for f in self._factors(part)]
+            divisors = below[id(over)][1] + self._factors(bottom)
+            if self.is_convex:  # a determinant has no root inside the domain, so one sign serves throughout
+                self._signs |= {str(f): order.sign(f) for f, _ in divisors if not self._signs.get(str(f))}
+            factors = self._factors(top)
+            changing = [f for f, power in factors + divisors if power % 2 and not self._known_sign(f)]
+            if changing:
+                product = math.prod(changing)
+                found.append((product * order.sign(product), strict))
+            for factor, power in factors if strict else ():
+                if side := self._known_sign(factor):
+                    found.append((side * factor, True))
+                elif power % 2 == 0:
+                    found.append((factor * factor, True))
+        strictest = {str(f): (f, strict) for f, strict in sorted(found, key=lambda inequality: inequality[1])}
+        given = {key(i) for i in self.domain} | {(str(f), False) for f, _ in self.domain}
+        return sorted((i for i in strictest.values() if key(i) not in given), key=lambda i: (len(terms_of(i[0])), key(i)))
+
+    def without_implied(self, inequalities: Sequence[Inequality]) -> list[Inequality]:
+        """The same set, borders included. The longest go first."""
+        kept = list(inequalities)
+        for inequality in reversed(inequalities) if self.prover else ():
+            others = [other for other in kept if other is not inequality]
+            if self.implies(others, inequality):
+                kept = others
+        return kept
+
+    def implies(self, premises: Sequence[Inequality], conclusion: Inequality) -> bool:
+        """True only with a proof."""
+        return self.prover is not None and self.prover.impossible([*self.domain, *premises, negation(conclusion)])
+
+    def relation(self, inequality: Inequality) -> Any:
+        polynomial, strict = inequality
+        if strict and len(factors := self._factors(polynomial)) == 1 and factors[0][1] == 2:
+            equal = self.relation((factors[0][0], False))
+            return sympy.Ne(equal.lhs, equal.rhs, evaluate=False)
+        return Constraint(polynomial_expression(self.field.split(polynomial)[0], self.field.generators), strict).relation()

@@ -1,0 +1,184 @@
+"""Several parameters: solve at a point that no known region holds, until z3 proves that there is none.
+
+What is left to cover is kept as a list of open sets, each a conjunction, so that z3 only ever gets small questions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import fmpq
+
+from exactmdp import progress
+from exactmdp.algebra.domain import conjunction, disjunction
+from exactmdp.algebra.orders import PointOrder
+from exactmdp.algebra.smt import Inequality, Point, Prover, holds
+from exactmdp.errors import NoValueError, UndecidedError
+from exactmdp.regions.cells import Budget, Cell, Parametric
+from exactmdp.regions.inequalities import Simplifier, key, negation
+from exactmdp.solvers.valuation import Answer
+
+Piece = list[Inequality]
+
+
+class Zone(Cell):
+    """An answer that holds on a union of pieces, each a conjunction of inequalities; nearly always there is one."""
+
+    def __init__(self, simplifier: Simplifier, answer: Answer, order: PointOrder) -> None:
+        super().__init__(answer)
+        self.simplifier, self.model, self.order = simplifier, simplifier.model, order
+        self.inside: Point | None = None
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        facts = self.model.graph_facts() + self.order.facts
+        return [self.simplifier.without_implied(self.simplifier.from_facts(facts, self.order))]
+
+    def inequalities(self) -> list[Any]:
+        pieces = [[self.simplifier.relation(inequality) for inequality in piece] for piece in self.pieces]
+        return pieces[0] if len(pieces) == 1 else [disjunction(map(conjunction, pieces))]
+
+    def _domain(self) -> Any:
+        divisors = (sympy.Ne(self.model.field.expression(d), 0) for d in self.model.divisors)
+        return conjunction([self.model.domain.condition, *divisors])
+
+    def condition(self) -> Any:
+        return conjunction([*self.inequalities(), self._domain()])
+
+    def union(self, cells: Sequence[Any]) -> Any:
+        return self._domain() if self.model.is_continuous else super().union(cells)
+
+    def sample(self) -> dict[str, fmpq]:
+        field = self.model.field
+        if self.inside is not None:
+            return {g.name: x for g, x in zip(field.generators, self.inside, strict=True)}
+        needed = [f for f, _ in (*self.simplifier.domain, *self.pieces[0])]
+        for point in self._nearby():
+            order = PointOrder(field, point)
+            if all(order.sign(f) > 0 for f in needed):
+                return point
+        raise UndecidedError("no rational point was found inside the region; use the point given to at=")
+
+    def _nearby(self) -> Iterator[dict[str, fmpq]]:
+        """Rational points that close in on the point solved at, from the side on which it was solved."""
+        order = self.order
+        assert order.toward is not None
+        for digits in (0, 1, 2, 3, 4, 6, 8, 16, 32, 64, 256):
+            step = fmpq(digits > 0, 10**digits)
+            if order.stepped_aside:
+                yield {g.name: path(step) for g, path in zip(order.field.generators, order.path(), strict=True)}
+                continue
+            near = {name: sympy.Rational(x if x.is_Rational else x.evalf(digits + 3)) for name, x in order.point.items()}
+            yield {name: fmpq(x.p, x.q) * (1 - step) + order.toward[name] * step for name, x in near.items()}
+
+
+def _outside(piece: Piece, known: Sequence[Inequality] = ()) -> Iterator[Piece]:
+    """The piece's complement, as conjunctions that do not overlap. What is ``known`` needs no branch."""
+    names = {key(inequality) for inequality in known}
+    needed = [inequality for inequality in piece if key(inequality) not in names]
+    for i, inequality in enumerate(needed):
+        yield [*needed[:i], negation(inequality)]
+
+
+def _opened(piece: Sequence[Inequality]) -> Piece:
+    return [(polynomial, True) for polynomial, _ in piece]
+
+
+class _Search:
+    def __init__(self, model: Parametric, budget: Budget) -> None:
+        self.model, self.budget = model, budget
+        self.prover = Prover(len(model.field.generators))
+        self.simplifier = Simplifier(model, self.prover)
+        self.zones: list[Zone] = []
+        self.memory: dict[Any, Any] = {}
+
+    def _zone_at(self, point: Point) -> Zone:
+        for zone in self.zones:
+            if holds(_opened(zone.pieces[0]), point):
+                return zone
+        field = self.model.field
+        named = {g.name: sympy.Rational(int(x.p), int(x.q)) for g, x in zip(field.generators, point, strict=True)}
+        order = PointOrder(field, named, {g.name: x + 1 for g, x in zip(field.generators, point, strict=True)})
+        try:
+            zone = Zone(self.simplifier, self.model.solve(order), order)
+        except NoValueError as error:
+            where = ", ".join(f"{name} = {value}" for name, value in named.items())
+            raise NoValueError(f"near {where}, {error}; or leave that range out with assume=") from None
+        for known in self.zones if order.stepped_aside else ():
+            if list(map(key, known.pieces[0])) == list(map(key, zone.pieces[0])):
+                return known
+        self.zones.append(zone)
+        return zone
+
+    def cover(self) -> None:
+        divisors = [(d * d, True) for d in self.model.divisors]
+        pending = [(_opened(self.simplifier.domain) + divisors, self.simplifier.points)]
+        with progress.bar("regions", None, self.budget.progress) as bar:
+            while pending:
+                piece, points = pending.pop()
+                points = [point for point in points if holds(piece, point)]
+                point = points[0] if points else self.prover.point([f for f, _ in piece])
+                if point is None:
+                    continue
+                count = len(self.zones)
+                zone = self._zone_at(point)
+                bar.update(len(self.zones) - count)
+                if reason := self.budget.exceeded(len(self.zones)):
+                    raise self.budget.error(reason, self.zones[: int(self.budget.regions)])
+                pending += [(piece + _opened(rest), points) for rest in _outside(_opened(zone.pieces[0]), piece)]
+
+    def merged(self) -> list[Zone]:
+        """At discount 1, signs that do not matter to the answer can cut a region up. This joins the parts again."""
+        found: list[Zone] = []
+        for zone in self.zones:
+            twins = [other for other in found if self.model.same_values(other.answer, zone.answer)]
+            same = [t for t in twins if not self.model.rests_on_signs(t.answer) or np.array_equal(t.answer.policy, zone.answer.policy)]  # type: ignore[arg-type]
+            for twin in twins:
+                if twin not in same[:1]:
+                    self._subtract(zone, twin)
+            if same:
+                same[0].pieces = same[0].pieces + zone.pieces
+            elif zone.pieces:
+                found.append(zone)
+        for zone in found:
+            if len(zone.pieces) > 1:
+                zone.pieces = self._as_one(zone.pieces)
+        return found
+
+    def _subtract(self, zone: Zone, other: Zone) -> None:
+        """Two policies may both be worth +oo on an open set. The first keeps it."""
+        for cut in other.pieces:
+            kept = []
+            for piece in zone.pieces:
+                for rest in _outside(cut, piece):
+                    inside = self.prover.point([f for f, _ in (*self.simplifier.domain, *piece, *rest)])
+                    if inside is not None:
+                        kept.append(self.simplifier.without_implied(piece + rest))
+                        zone.inside = inside
+            zone.pieces = kept
+
+    def _as_one(self, pieces: list[Piece]) -> list[Piece]:
+        """One conjunction for the union, if the inequalities that all the pieces meet describe it exactly."""
+        candidates = {key(inequality): inequality for piece in pieces for inequality in piece}.values()
+        hull = [c for c in candidates if all(self.simplifier.implies(piece, c) for piece in pieces)]
+        gaps = [self.simplifier.domain + hull]
+        for piece in pieces:
+            gaps = [gap + rest for gap in gaps for rest in _outside(piece, gap) if not self.prover.impossible(gap + rest)]
+            if len(gaps) > 8 * len(pieces):
+                break
+        return pieces if gaps else [self.simplifier.without_implied(hull)]
+
+
+def cover(model: Parametric, budget: Budget) -> list[Zone]:
+    """Zones that cover the domain and overlap only on their borders."""
+    search = _Search(model, budget)
+    try:
+        search.cover()
+        zones = search.zones if model.is_continuous else search.merged()
+    except UndecidedError:
+        raise budget.error("z3 could not decide whether part of the domain is still uncovered", search.zones) from None
+    return sorted(zones, key=lambda zone: [[] if a.policy is None else a.policy.tolist() for a in zone.answer.earlier[::-1]])
