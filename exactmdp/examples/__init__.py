@@ -1,6 +1,103 @@
 """Models from textbooks. Each takes its constants as keywords, numbers or symbols, and then any option of ``MDP``."""
 
-from exactmdp.examples.russell_norvig import world_4x3
-from exactmdp.examples.sutton_barto import gridworld_5x5, recycling_robot
+from collections.abc import Callable
 
-__all__ = ["gridworld_5x5", "recycling_robot", "world_4x3"]
+from exactmdp.examples.courses import (
+    forest,
+    gamblers_ruin,
+    growth,
+    knuth_yao_die,
+    racing_car,
+    student_mdp,
+    student_mrp,
+    toolbox_two_state,
+)
+from exactmdp.examples.games import tic_tac_toe
+from exactmdp.examples.jack import car_rental
+from exactmdp.examples.operations_research import (
+    automobile_replacement,
+    inventory,
+    now_or_forever,
+    puterman_chan_two_state,
+    puterman_two_state,
+    toymaker,
+)
+from exactmdp.examples.russell_norvig import three_states, world_4x3, world_101x3
+from exactmdp.examples.sutton_barto import (
+    cliff_walking,
+    gambler,
+    gridworld_4x4,
+    gridworld_5x5,
+    left_or_right,
+    random_walk,
+    recycling_robot,
+    short_corridor,
+    windy_gridworld,
+)
+from exactmdp.model.mdp import MDP
+
+__all__ = [
+    "CATALOGUE",
+    "automobile_replacement",
+    "car_rental",
+    "cliff_walking",
+    "forest",
+    "gambler",
+    "gamblers_ruin",
+    "gridworld_4x4",
+    "gridworld_5x5",
+    "growth",
+    "inventory",
+    "knuth_yao_die",
+    "left_or_right",
+    "now_or_forever",
+    "puterman_chan_two_state",
+    "puterman_two_state",
+    "racing_car",
+    "random_walk",
+    "recycling_robot",
+    "short_corridor",
+    "student_mdp",
+    "student_mrp",
+    "three_states",
+    "tic_tac_toe",
+    "toolbox_two_state",
+    "toymaker",
+    "windy_gridworld",
+    "world_4x3",
+    "world_101x3",
+]
+
+_MODELS: tuple[Callable[..., MDP], ...] = (
+    recycling_robot,
+    gridworld_5x5,
+    left_or_right,
+    gridworld_4x4,
+    gambler,
+    random_walk,
+    windy_gridworld,
+    cliff_walking,
+    short_corridor,
+    car_rental,
+    tic_tac_toe,
+    world_4x3,
+    world_101x3,
+    three_states,
+    puterman_two_state,
+    inventory,
+    puterman_chan_two_state,
+    now_or_forever,
+    toymaker,
+    automobile_replacement,
+    student_mrp,
+    student_mdp,
+    racing_car,
+    forest,
+    toolbox_two_state,
+    growth,
+    knuth_yao_die,
+    gamblers_ruin,
+)
+
+#: Every example by name. Each can be called with no arguments, and its docstring's first line is its summary.
+CATALOGUE = {model.__name__: model for model in _MODELS}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from exactmdp.errors import ExactMDPError, quote
+from exactmdp.examples.sizes import whole_number
 from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import number
 
@@ -54,3 +55,33 @@ def world_4x3(
         "grid": grid,
     }
     return MDP(transitions, **defaults | options)
+
+
+def world_101x3(
+    *, prize: Any = 50, step_reward: Any = -1, length: int = 100, discount: Any = "gamma", **options: Any
+) -> MDP:
+    """A prize followed by a long run of small losses, or the reverse (chapter 17, exercises).
+
+    Up pays ``prize`` on the next step and then ``step_reward``, ``length`` times. Down pays the negatives.
+    """
+    length = whole_number(length, "length")
+    rewards = [number(prize, "prize"), *[number(step_reward, "step_reward")] * length]
+    transitions: dict[Any, Any] = {"start": {"Up": [(1, ("up", 0), 0)], "Down": [(1, ("down", 0), 0)]}}
+    for row, sign in (("up", 1), ("down", -1)):
+        for i, reward in enumerate(rewards):
+            transitions[row, i] = {"Right": [(1, (row, i + 1) if i < length else "end", sign * reward)]}
+    return MDP(transitions, **{"discount": discount, "terminal": ["end"], "initial": "start"} | options)
+
+
+def three_states(
+    *, swap: Any = "4/5", leave: Any = "1/10", reward_1: Any = -1, reward_2: Any = -2, discount: Any = 1, **options: Any
+) -> MDP:
+    """Two costly states, where a swaps them and b tries to end in the third (chapter 17, exercises)."""
+    transitions = {
+        state: {
+            "a": [(swap, 3 - state, reward), (1 - number(swap, "swap"), state, reward)],
+            "b": [(leave, 3, reward), (1 - number(leave, "leave"), state, reward)],
+        }
+        for state, reward in ((1, reward_1), (2, reward_2))
+    }
+    return MDP(transitions, **{"discount": discount, "terminal": [3]} | options)

@@ -1,0 +1,63 @@
+"""Games against a fixed opponent."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from exactmdp.model.builders import explore
+from exactmdp.model.mdp import MDP
+from exactmdp.model.substitution import number
+
+_LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6))
+_SCORES = {"win": 1, "draw": 0, "loss": -1}
+
+
+def tic_tac_toe(
+    *, epsilon: Any = "1/10", win: Any = 1, draw: Any = 0, loss: Any = 0, discount: Any = 1, **options: Any
+) -> MDP:
+    """Tic-tac-toe against an opponent who plays at random with probability epsilon, and otherwise by minimax.
+
+    You are X and move first. A state is the board in reading order, such as ``"X...O...."``, and an action is a square
+    from 0 to 8. Minimax picks evenly among its best moves, and does not prefer a quick win to a slow one.
+    With the default rewards the value is the chance of winning.
+    """
+    epsilon, rewards = number(epsilon, "epsilon"), {"win": win, "draw": draw, "loss": loss}
+
+    @functools.cache
+    def chance(replies: int, best_replies: int, is_best: bool) -> Any:
+        return epsilon / replies + ((1 - epsilon) / best_replies if is_best else 0)
+
+    def outcomes(board: str, square: int) -> list[Any]:
+        after = _marked(board, square, "X")
+        if after in rewards:
+            return [(1, after, rewards[after])]
+        replies = [_marked(after, reply, "O") for reply in _free(after)]
+        best = [_minimax(reply, "X") == _minimax(after, "O") for reply in replies]
+        return [
+            (chance(len(replies), sum(best), is_best), reply, rewards.get(reply, 0))
+            for reply, is_best in zip(replies, best, strict=True)
+        ]
+
+    return explore("." * 9, _free, outcomes, **{"discount": discount, "terminal": list(rewards)} | options)
+
+
+def _free(board: str) -> list[int]:
+    return [square for square, mark in enumerate(board) if mark == "."]
+
+
+def _marked(board: str, square: int, mark: str) -> str:
+    """The board after a move, or how the game has ended for X."""
+    board = board[:square] + mark + board[square + 1 :]
+    if any(board[a] == board[b] == board[c] == mark for a, b, c in _LINES):
+        return "win" if mark == "X" else "loss"
+    return board if "." in board else "draw"
+
+
+@functools.cache
+def _minimax(board: str, mover: str) -> int:
+    """X's score if both play perfectly."""
+    if board in _SCORES:
+        return _SCORES[board]
+    best, other = (max, "O") if mover == "X" else (min, "X")
+    return best(_minimax(_marked(board, square, mover), other) for square in _free(board))

@@ -1,0 +1,145 @@
+"""Models from Puterman (1994), from a draft by Puterman and Chan (2025), and from Howard (1960)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+
+from exactmdp.examples.sizes import numbers, whole_number
+from exactmdp.model.mdp import MDP
+from exactmdp.model.substitution import number
+
+# By a car's age in quarters, from 0 to 40.
+_PRICES = (
+    *(2000, 1840, 1680, 1560, 1300, 1220, 1150, 1080, 900, 840, 780, 730, 600, 560, 520, 480, 440, 420, 400, 380, 360),
+    *(345, 330, 315, 300, 290, 280, 265, 250, 240, 230, 220, 210, 200, 190, 180, 170, 160, 150, 140, 130),
+)
+_TRADE_INS = (
+    *(1600, 1460, 1340, 1230, 1050, 980, 910, 840, 710, 650, 600, 550, 480, 430, 390, 360, 330, 310, 290, 270, 255),
+    *(240, 225, 210, 200, 190, 180, 170, 160, 150, 145, 140, 135, 130, 120, 115, 110, 105, 95, 87, 80),
+)
+_EXPENSES = (
+    *(50, 53, 56, 59, 62, 65, 68, 71, 75, 78, 81, 84, 87, 90, 93, 96, 100, 103, 106, 109, 112),
+    *(115, 118, 121, 125, 129, 133, 137, 141, 145, 150, 155, 160, 167, 175, 182, 190, 205, 220, 235, 250),
+)
+_SURVIVORS_IN_1000 = (
+    *(1000, 999, 998, 997, 996, 994, 991, 988, 985, 983, 980, 975, 970, 965, 960, 955, 950, 945, 940, 935, 930),
+    *(925, 919, 910, 900, 890, 880, 865, 850, 820, 790, 760, 730, 660, 590, 510, 430, 300, 200, 100, 0),
+)
+_SURVIVAL = tuple(sympy.Rational(survivors, 1000) for survivors in _SURVIVORS_IN_1000)
+
+
+def puterman_two_state(
+    *,
+    stay: Any = "1/2",
+    reward_a: Any = 5,
+    reward_b: Any = 10,
+    reward_2: Any = -1,
+    discount: Any = "19/20",
+    **options: Any,
+) -> MDP:
+    """Puterman's two states: take 10 and leave, or take 5 and perhaps stay (Section 3.1)."""
+    transitions = {
+        1: {"a": [(stay, 1, reward_a), (1 - number(stay, "stay"), 2, reward_a)], "b": [(1, 2, reward_b)]},
+        2: {"stay": [(1, 2, reward_2)]},
+    }
+    return MDP(transitions, discount=discount, **options)
+
+
+def inventory(
+    *,
+    capacity: int = 3,
+    demand: Sequence[Any] = ("1/4", "1/2", "1/4"),
+    price: Any = 8,
+    holding_cost: Any = 1,
+    order_cost: Any = 4,
+    unit_cost: Any = 2,
+    discount: Any = "9/10",
+    **options: Any,
+) -> MDP:
+    """Puterman's warehouse, which orders stock against a random demand (Sections 3.2 and 4.6).
+
+    ``demand`` lists the chances of 0, 1, 2, ... units. For the book's three periods give ``discount=1, horizon=3``.
+    """
+    capacity, chances = whole_number(capacity, "capacity"), numbers(demand, "demand")
+    price, holding_cost = number(price, "price"), number(holding_cost, "holding_cost")
+    order_cost, unit_cost = number(order_cost, "order_cost"), number(unit_cost, "unit_cost")
+
+    def outcomes(stock: int, order: int) -> list[Any]:
+        held = stock + order
+        cost = holding_cost * held + (order_cost + unit_cost * order if order else 0)
+        return [(p, max(held - asked, 0), price * min(held, asked) - cost) for asked, p in enumerate(chances)]
+
+    transitions = {s: {order: outcomes(s, order) for order in range(capacity - s + 1)} for s in range(capacity + 1)}
+    return MDP(transitions, discount=discount, **options)
+
+
+def puterman_chan_two_state(*, stay: Any = "4/5", back: Any = "2/5", discount: Any = "9/10", **options: Any) -> MDP:
+    """Puterman and Chan's running example, whose rewards depend on the next state (chapter 2).
+
+    ``stay`` is the chance that a11 stays in state 1, and ``back`` that a22 returns to it.
+    """
+    transitions = {
+        1: {"a11": [(stay, 1, 5), (1 - number(stay, "stay"), 2, -5)], "a12": [(1, 2, 5)]},
+        2: {"a21": [(1, 2, -5)], "a22": [(back, 1, 20), (1 - number(back, "back"), 2, -10)]},
+    }
+    return MDP(transitions, discount=discount, **options)
+
+
+def now_or_forever(
+    *, lump: Any = 5, deposit: Any = 4, annuity: Any = 1, discount: Any = "gamma", **options: Any
+) -> MDP:
+    """Puterman and Chan's choice of 5 and then nothing, or 4 and then 1 for ever (Example 5.6)."""
+    transitions = {
+        "start": {"now": [(1, "spent", lump)], "forever": [(1, "invested", deposit)]},
+        "spent": {"stay": [(1, "spent", 0)]},
+        "invested": {"stay": [(1, "invested", annuity)]},
+    }
+    return MDP(transitions, **{"discount": discount, "initial": "start"} | options)
+
+
+def toymaker(*, advertising: Any = "4/5", research: Any = "7/10", discount: Any = "9/10", **options: Any) -> MDP:
+    """Howard's toymaker, whose toy is in favour (state 1) or out of it (state 2).
+
+    Action 1 does nothing. Action 2 advertises in state 1 and does research in state 2; the keywords are the chances
+    that the toy is then in favour.
+    """
+    transitions = {
+        1: {
+            1: [("1/2", 1, 9), ("1/2", 2, 3)],
+            2: [(advertising, 1, 4), (1 - number(advertising, "advertising"), 2, 4)],
+        },
+        2: {1: [("2/5", 1, 3), ("3/5", 2, -7)], 2: [(research, 1, 1), (1 - number(research, "research"), 2, -19)]},
+    }
+    return MDP(transitions, discount=discount, **options)
+
+
+def automobile_replacement(
+    *,
+    prices: Sequence[Any] = _PRICES,
+    trade_ins: Sequence[Any] = _TRADE_INS,
+    expenses: Sequence[Any] = _EXPENSES,
+    survival: Sequence[Any] = _SURVIVAL,
+    discount: Any = None,
+    **options: Any,
+) -> MDP:
+    """Howard's car owner, who each quarter keeps the car or trades it for one of another age.
+
+    A state is the car's age, from 1 to 40. An action is ``"keep"`` or the age to buy. The lists run over ages 0 to 40.
+    The average cost is minimised, or with a ``discount`` the discounted cost.
+    """
+    prices, trade_ins = numbers(prices, "prices", 41), numbers(trade_ins, "trade_ins", 41)
+    expenses, survival = numbers(expenses, "expenses", 41), numbers(survival, "survival", 41)
+
+    def drive(age: int, outlay: Any) -> list[Any]:
+        cost = outlay + expenses[age]
+        return [(survival[age], min(age + 1, 40), cost), (1 - survival[age], 40, cost)]
+
+    transitions = {
+        age: {"keep": drive(age, 0)} | {other: drive(other, prices[other] - trade_ins[age]) for other in range(40)}
+        for age in range(1, 41)
+    }
+    criterion = {"criterion": "average"} if discount is None else {"discount": discount}
+    return MDP(transitions, **{"objective": "min"} | criterion | options)
