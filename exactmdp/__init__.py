@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from exactmdp.errors import BudgetError, ExactMDPError, NoValueError, UndecidedError, UnknownNameError
 
 if TYPE_CHECKING:
-    from exactmdp import examples
+    from exactmdp import examples, plot
     from exactmdp.io.array_export import to_arrays
     from exactmdp.io.arrays import from_arrays
     from exactmdp.io.environments import from_gymnasium
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from exactmdp.model.mdp import MDP
     from exactmdp.results.evaluation import Evaluation, evaluate
     from exactmdp.results.solution import Region, Solution, solve
+    from exactmdp.sweeping.functions import numpy_function
 
 __version__ = "0.1.0"
 
@@ -39,12 +40,14 @@ __all__ = [
     "from_prism",
     "from_rows",
     "gridworld",
+    "numpy_function",
+    "plot",
     "solve",
     "to_arrays",
 ]
 
 # Names load on first use, so that the command's --help needs neither SymPy nor SciPy.
-_SUBPACKAGES = ("examples",)
+_SUBPACKAGES = ("examples", "plot")
 _NAMES_BY_MODULE = {
     "io.array_export": ("to_arrays",),
     "io.arrays": ("from_arrays",),
@@ -55,6 +58,7 @@ _NAMES_BY_MODULE = {
     "model.mdp": ("MDP",),
     "results.evaluation": ("Evaluation", "evaluate"),
     "results.solution": ("Region", "Solution", "solve"),
+    "sweeping.functions": ("numpy_function",),
 }
 
 

@@ -1,0 +1,78 @@
+"""What every picture needs: axes, safe labels and the result to draw."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from exactmdp import tables
+from exactmdp.algebra import printing
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.extras import require
+from exactmdp.model.mdp import MDP
+from exactmdp.model.policy import read_policy
+from exactmdp.results.base import Result
+from exactmdp.results.evaluation import Evaluation, evaluate
+from exactmdp.results.solution import solve
+
+INK, FAINT, ACCENT = "#222222", "#999999", "#c0392b"
+
+
+def axes(ax: Any, width: float = 6.4, height: float = 4.2) -> Any:
+    if ax is not None:
+        return ax
+    return require("matplotlib.pyplot", "plot").subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def plain(name: Hashable, width: int = 40) -> str:
+    """A name for Matplotlib, which would read ``$...$`` as mathematics."""
+    text = tables.label(name)
+    return (text if len(text) <= width else text[: width - 3] + "...").replace("$", r"\$")
+
+
+def number(value: Any, width: int = 24) -> str:
+    """A short form of a number or formula, marked if it is not the whole truth."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    text = printing.text(value)
+    if len(text) > min(width, 12) and value.is_number:
+        return f"≈{float(value):.4g}"
+    return printing.brief(value, width).replace("**", "^")
+
+
+def legend(ax: Any, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    """Labels are set afterwards, because Matplotlib hides one that starts with an underscore."""
+    box = ax.legend(handles, ["x"] * len(handles), **{"frameon": False, "fontsize": "small"} | options)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def model_of(subject: Any) -> MDP:
+    mdp = subject.mdp if isinstance(subject, Result) else subject
+    if not isinstance(mdp, MDP):
+        raise ExactMDPError(f"cannot draw {quote(subject)}; give a model, or the result of solve or evaluate")
+    return mdp
+
+
+def result_of(subject: Any, policy: Any = None) -> Result:
+    """A result as it is; for a model, its optimum or the policy's values."""
+    mdp = model_of(subject)
+    if isinstance(subject, Result):
+        return subject
+    return solve(mdp) if policy is None else evaluate(mdp, policy)
+
+
+def value_name(result: Result) -> str:
+    if result.mdp.criterion == "average":
+        return "gain"
+    return r"$V^\pi$" if isinstance(result, Evaluation) else "$V^*$"
+
+
+def actions_taken(mdp: MDP, policy: Any) -> dict[Hashable, tuple[Hashable, ...]]:
+    """The actions that any form of policy may take; with a horizon, at the first step."""
+    store, rule = mdp.definition.store, read_policy(mdp, policy).rules[0]
+    taken: dict[Hashable, tuple[Hashable, ...]] = {}
+    for owner, action in zip(store.owner[rule.choices].tolist(), store.actions[rule.choices].dense(), strict=True):
+        if not store.is_terminal[owner]:
+            taken[store.states[owner]] = (*taken.get(store.states[owner], ()), action)
+    return taken

@@ -1,0 +1,133 @@
+"""A map of the optimal policies over two parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from exactmdp import tables
+from exactmdp.errors import ExactMDPError, listing, quote, unknown
+from exactmdp.extras import require
+from exactmdp.plot import canvas, ranges
+from exactmdp.results.solution import Solution
+from exactmdp.sweeping.functions import numpy_function
+
+_MOST_IN_LEGEND = 20
+
+
+def regions(
+    subject: Any,
+    x: Any = None,
+    y: Any = None,
+    *,
+    limits: Mapping[Any, Sequence[Any]] | None = None,
+    resolution: int = 500,
+    ax: Any = None,
+) -> Any:
+    """Where each policy is optimal, for a model with two free parameters. Numbers are positions in ``.regions``.
+
+    Parameters
+    ----------
+    subject
+        A solution, or a model to solve.
+    x, y
+        The parameters along each axis; by default in alphabetical order.
+    limits
+        ``{parameter: (low, high)}``. By default the domain, or enough of it to reach into every region.
+    resolution
+        The pixels along each side. Each is coloured by the exact inequalities; a thinner region may not show.
+    """
+    mdp = canvas.model_of(subject)
+    names = _axes_names(mdp.parameters, x, y)
+    if not isinstance(resolution, int) or resolution < 2:
+        raise ExactMDPError(f"resolution {quote(resolution)} is not a number of pixels; give one such as 500")
+    solution = canvas.result_of(subject)
+    if not isinstance(solution, Solution):
+        raise ExactMDPError("plot.regions: this result has no regions; give the model, or the result of solve")
+    window = _window(solution, names, limits)
+    xs, ys = (low + (np.arange(resolution) + 0.5) * (high - low) / resolution for low, high in window)
+    owners = _owners(solution, names, *np.meshgrid(xs, ys))
+
+    ax = canvas.axes(ax, 8, 4.8)
+    palette = require("matplotlib", "plot").colormaps["Set3"].colors
+    colours = np.array([palette[i % len(palette)] for i in range(len(solution.regions))] + [(1, 1, 1)])
+    ax.imshow(colours[owners], origin="lower", extent=(*window[0], *window[1]), aspect="auto", interpolation="nearest")
+    visible = [i for i in np.unique(owners).tolist() if i >= 0]
+    for i in visible:
+        _outline(ax, xs, ys, owners == i, str(i))
+    ax.set(xlabel=canvas.plain(names[0]), ylabel=canvas.plain(names[1]), xlim=window[0], ylim=window[1])
+    if len(visible) < len(solution.regions):
+        ax.set_title(f"{len(visible)} of {len(solution.regions)} regions are in view", fontsize="medium")
+    if 0 < len(visible) <= _MOST_IN_LEGEND:
+        patch = require("matplotlib.patches", "plot").Patch
+        handles = [patch(facecolor=colours[i], edgecolor=canvas.FAINT) for i in visible]
+        canvas.legend(ax, handles, _descriptions(solution, visible), loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def _axes_names(parameters: Any, x: Any, y: Any) -> list[str]:
+    if len(parameters) != 2:
+        found = f"the model has {listing(parameters)}" if parameters else "the model has none"
+        raise ExactMDPError(f"plot.regions needs two free parameters, and {found}; fix any others with subs(...)")
+    x, y = (getattr(name, "name", name) for name in (x, y))
+    for name in (x, y):
+        if name is not None and name not in parameters:
+            raise unknown("parameter", name, parameters, "plot.regions")
+    if x is not None and x == y:
+        raise ExactMDPError(f"plot.regions: {quote(x)} is on both axes; put one of {listing(parameters)} on each")
+    return sorted(parameters, key=lambda name: (name != x, name == y))
+
+
+def _window(solution: Solution, names: list[str], limits: Any) -> list[tuple[float, float]]:
+    if limits is not None and not isinstance(limits, Mapping):
+        raise ExactMDPError(f"limits: cannot read {quote(limits)}; give {{{quote(names[0])}: (low, high)}}")
+    given = {getattr(key, "name", key): value for key, value in (limits or {}).items()}
+    for name in given.keys() - set(names):
+        raise unknown("parameter", name, names, "limits")
+    return [
+        ranges.given_range(given[name], f"limits of {quote(name)}")
+        if name in given
+        else ranges.default_range(solution.mdp.domain, name, [float(r.sample[name]) for r in solution.regions])
+        for name in names
+    ]
+
+
+def _owners(solution: Solution, names: list[str], xs: Any, ys: Any) -> Any:
+    """Each pixel's region, or -1. A pixel is dropped at the first inequality that it fails."""
+    owners = np.full(xs.shape, -1)
+    free = np.flatnonzero(numpy_function(solution.mdp.domain, names)(xs, ys))
+    for i, region in enumerate(solution.regions):
+        inside = free
+        for condition in (*region.inequalities, region.condition):
+            inside = inside[numpy_function(condition, names)(xs.flat[inside], ys.flat[inside])]
+        owners.flat[inside] = i
+        free = free[owners.flat[free] < 0]
+    return owners
+
+
+def _outline(ax: Any, xs: Any, ys: Any, inside: Any, label: str) -> None:
+    rows, columns = (
+        slice(max(found[0] - 1, 0), found[-1] + 2) for found in (np.flatnonzero(inside.any(axis=a)) for a in (1, 0))
+    )
+    xs, ys, inside = xs[columns], ys[rows], inside[rows, columns]
+    if not inside.all():
+        ax.contour(xs, ys, inside, levels=[0.5], colors=canvas.INK, linewidths=0.5)
+    depth = distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
+    deepest = np.argwhere(depth == depth.max())
+    row, column = deepest[len(deepest) // 2]
+    if depth.max() >= 3:
+        ax.text(xs[column], ys[row], label, ha="center", va="center_baseline", size=9, color=canvas.INK)
+
+
+def _descriptions(solution: Solution, visible: list[int]) -> list[str]:
+    """Each policy, in the states where the regions disagree."""
+    policies = [solution.regions[i].policy for i in visible]
+    states = [s for s in policies[0] if len({policy[s] for policy in policies}) > 1] or list(policies[0])
+    if len(states) <= 3:
+        texts = [", ".join(f"{tables.label(s)}: {policy.cell(s)}" for s in states) for policy in policies]
+    else:
+        texts = [" ".join(policy.cell(s) for s in states) for policy in policies]
+    return [canvas.plain(f"{i}   {text}", 50) for i, text in zip(visible, texts, strict=True)]

@@ -1,0 +1,1 @@
+"""Answers at many parameter points: sweeps, and closed forms as NumPy functions."""
