@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from exactmdp.io.array_export import to_arrays
     from exactmdp.io.arrays import from_arrays
     from exactmdp.io.environments import from_gymnasium
+    from exactmdp.io.export import export
+    from exactmdp.io.files import load, save
     from exactmdp.io.prism import from_prism
     from exactmdp.model.builders import explore, from_rows
     from exactmdp.model.gridworld import gridworld
@@ -35,13 +37,16 @@ __all__ = [
     "evaluate",
     "examples",
     "explore",
+    "export",
     "from_arrays",
     "from_gymnasium",
     "from_prism",
     "from_rows",
     "gridworld",
+    "load",
     "numpy_function",
     "plot",
+    "save",
     "solve",
     "to_arrays",
 ]
@@ -53,6 +58,8 @@ _NAMES_BY_MODULE = {
     "io.arrays": ("from_arrays",),
     "io.environments": ("from_gymnasium",),
     "io.prism": ("from_prism",),
+    "io.files": ("load", "save"),
+    "io.export": ("export",),
     "model.builders": ("explore", "from_rows"),
     "model.gridworld": ("gridworld",),
     "model.mdp": ("MDP",),

@@ -82,7 +82,8 @@ def _constants(storm: Any, program: Any, given: Any) -> tuple[dict[str, Any], di
     if given is not None and not isinstance(given, Mapping):
         raise ExactMDPError(f'constants: cannot read {quote(given)}; give a mapping such as {{"N": 4}}')
     kinds = {constant.name: constant.type for constant in program.get_undefined_constants()}
-    values, formulas, inexact = {}, {}, False
+    values: dict[str, Any] = {}
+    formulas, inexact = {}, False
     for name, value in (given or {}).items():
         place = f"constant {quote(name)}"
         if name not in kinds:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import tempfile
@@ -12,7 +13,7 @@ import charset_normalizer
 
 from exactmdp.errors import ExactMDPError, quote
 
-MAX_FILE_BYTES = 100_000_000
+MAX_FILE_BYTES = 50_000_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # what editors, shells and spreadsheets write
 
 
@@ -22,17 +23,22 @@ def as_path(path: Any) -> Path:
     return Path(path).expanduser()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    if not isinstance(max_bytes, int) or max_bytes < 0:
+        raise ExactMDPError(f"max_bytes is {quote(max_bytes)}; give a whole number of bytes")
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(min(max_bytes, path.stat().st_size or MAX_FILE_BYTES) + 1)  # a pipe has no size
     except OSError as error:
         raise ExactMDPError(f"{path}: cannot be read ({error.strerror}); check the path") from None
-    if len(data) > MAX_FILE_BYTES:
+    if len(data) > max_bytes:
         raise ExactMDPError(
-            f"{path}: it is past the limit of {MAX_FILE_BYTES:,} bytes; build so large a model with from_arrays"
+            f"{path}: it is past the limit of {max_bytes:,} bytes; raise max_bytes in load, or use from_arrays"
         )
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    # With so small a sample the encoding that decodes wins. Judged as prose, UTF-8 names such as "↑β" lose to cp1252.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=4, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise ExactMDPError(f"{path}: it is not text in a known encoding; save it as UTF-8")
     return str(match)

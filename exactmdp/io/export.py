@@ -1,0 +1,110 @@
+"""Results as text, JSON, CSV, Markdown and LaTeX, with every value in full."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from exactmdp import tables
+from exactmdp.algebra import printing
+from exactmdp.errors import ExactMDPError, NoValueError, one_of, quote
+from exactmdp.io.spreadsheets import write_rows
+from exactmdp.results.base import Result
+from exactmdp.results.solution import Region, Solution
+
+FORMATS = ("text", "json", "csv", "markdown", "latex")
+
+
+def export(result: Any, format: str = "text") -> str:
+    """A result, or any of its tables such as ``.q_values``, in full: no row is left out and no number cut short.
+
+    ``format`` is ``"text"``, ``"json"``, ``"csv"``, ``"markdown"`` or ``"latex"``. :func:`save` writes it to a file.
+
+    >>> import exactmdp as em
+    >>> print(em.export(em.solve(em.from_rows([("s", "stay", "s", 1, -1)], discount=0.7)), "csv"))
+    state,V,about,action,greedy
+    s,'-10/3,-3.33333,stay,stay
+    """
+    one_of("format", format, FORMATS)
+    if not isinstance(result, (tables.Displayed, tables.Table)):
+        raise ExactMDPError(f"{quote(result)} cannot be exported; give a result of solve, evaluate or verify")
+    if format == "json" and isinstance(result, Result):
+        return as_json(_record(result))
+    if format == "text" and isinstance(result, Result):
+        return "\n\n".join(table.text() for table in _readable(result)) + "\n"
+    table = result if isinstance(result, tables.Table) else result.table()
+    if format in ("text", "markdown", "latex"):
+        return str(getattr(table, format)()) + "\n"
+    rows = [[_text(cell) for cell in row] for row in table.rows]
+    if format == "csv":
+        return write_rows([table.header, *rows] if table.header else rows)
+    return as_json({"title": table.title, "columns": list(table.header), "rows": rows})
+
+
+def as_json(record: Any) -> str:
+    return json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+
+
+def _text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else printing.text(cell)
+
+
+def _readable(result: Result) -> list[tables.Table]:
+    """The full table, then the grids if the model has them; or each region in turn."""
+    if isinstance(result, Solution) and len(result.regions) > 1:
+        parts = [*result.shown()]
+        if len(result.mdp.parameters) == 1:
+            parts.append(tables.Table("", ["breakpoints"], [[point] for point in result.breakpoints]))
+        for i, region in enumerate(result.regions):
+            table = region.table()
+            parts.append(tables.Table(f"Region {i}, where {printing.text(region.condition)}", table.header, table.rows))
+        return parts
+    parts = [result.table()]
+    grids = [table for table in result.shown() if not table.header]
+    if grids:
+        parts += [tables.Table(result.values.title, (), grids[0].rows), *grids[1:]]
+    if (start := _initial_value(result)) is not None:
+        parts.append(tables.Table(f"At the start: {start}", (), []))
+    return parts
+
+
+def _initial_value(result: Result) -> str | None:
+    try:
+        return None if result.mdp.definition.initial is None else printing.text(result.initial_value)
+    except NoValueError:
+        return "nan"
+
+
+def state_keys(states: Iterable[Hashable]) -> dict[Hashable, str]:
+    """A different text for each state, even where ``1`` stands beside ``"1"``."""
+    keys = {state: str(state) for state in states}
+    return keys if len(set(keys.values())) == len(keys) else {state: repr(state) for state in keys}
+
+
+def _record(result: Result) -> dict[str, Any]:
+    mdp, keys = result.mdp, state_keys(result.mdp.states)
+    bound = float(result.error_bound)
+    record: dict[str, Any] = {
+        "method": result.method,
+        "exact": result.exact,
+        "error_bound": bound if 0 < bound < math.inf else printing.text(bound) if bound else 0,
+        "condition": printing.text(result.condition),
+        "values": {key: result.text(state) for state, key in keys.items()},
+    }
+    if mdp.criterion == "average":
+        record["bias"] = {key: printing.text(result.bias[state]) for state, key in keys.items()}
+    if (start := _initial_value(result)) is not None:
+        record["initial_value"] = start
+    has_policy = isinstance(result, Region) or (isinstance(result, Solution) and len(result.regions) == 1)
+    if isinstance(result, (Region, Solution)) and has_policy and "action" in result.table(0).header:
+        record["policy"] = {keys[state]: str(action) for state, action in result.policy.items()}
+        record["greedy_actions"] = {keys[state]: list(map(str, tied)) for state, tied in result.greedy_actions.items()}
+    if isinstance(result, Region):
+        record["sample"] = {name: printing.text(value) for name, value in result.sample.items()}
+    if isinstance(result, Solution) and mdp.parameters:
+        if len(mdp.parameters) == 1:
+            record["breakpoints"] = list(map(printing.text, result.breakpoints))
+        record["regions"] = list(map(_record, result.regions))
+    return record

@@ -1,0 +1,63 @@
+"""A model's tree as CSV: one row for each outcome, and a ``# key: value`` line for each other key."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from exactmdp.errors import quote
+from exactmdp.io.schema import KEYS, Path
+from exactmdp.io.spreadsheets import plain_numbers, read_sheet, write_rows
+from exactmdp.io.trees import LineError, parse_yaml
+from exactmdp.io.writing import yaml_flow
+
+_COLUMNS = {
+    "state": ("s", "from", "from state", "source", "current state"),
+    "action": ("a",),
+    "next_state": ("s'", "next", "to", "to state", "target"),
+    "probability": ("p", "prob"),
+    "reward": ("r", "rewards"),
+}
+_OPTION = re.compile(rf"#\s*({'|'.join(key for key in KEYS if key not in ('transitions', 'description'))}):(.*)", re.S)
+
+
+def parse_csv(text: str) -> tuple[dict[str, Any], dict[Path, int]]:
+    """The tree, and the line of each path in it."""
+    sheet = read_sheet(text, _COLUMNS, 4)
+    plain_numbers(sheet, (3, 4))
+    transitions: dict[str, dict[str, list[Any]]] = {}
+    tree: dict[str, Any] = {"transitions": transitions}
+    lines: dict[Path, int] = {}
+    for (state, action, target, probability, reward), line in zip(sheet.rows, sheet.lines, strict=True):
+        listed = transitions.setdefault(state, {}).setdefault(action, [])
+        lines["transitions", state, action, len(listed)] = line
+        listed.append([probability, target, reward or "0"])
+    for comment, line in sheet.comments:
+        if option := _OPTION.fullmatch(comment):
+            if option[1] in tree:
+                raise LineError(f"the key {quote(option[1])} is repeated; give it once", line)
+            try:
+                tree[option[1]], lines[option[1],] = parse_yaml(option[2].strip()), line
+            except LineError as error:
+                raise LineError(f"{option[1]}: {error}", line) from None
+    return tree, lines
+
+
+def line_in(lines: dict[Path, int], path: Path) -> int | None:
+    """The first line that lies under the path, or that the path lies under."""
+    return next((line for key, line in lines.items() if path and key[: len(path)] == path[: len(key)]), None)
+
+
+def to_csv(tree: dict[str, Any], delimiter: str = ",") -> str:
+    transitions = tree["transitions"]
+    rows = [
+        (state, action, target, probability, reward)
+        for state, actions in transitions.items()
+        for action, listed in actions.items()
+        for probability, target, reward in listed
+    ]
+    options = {key: value for key, value in tree.items() if key != "transitions"}
+    if not all(transitions.values()):  # a terminal state has no row to mark its place in the order
+        options["states"] = list(transitions)
+    notes = [[f"# {key}: {yaml_flow(value)}"] for key, value in options.items()]
+    return write_rows([list(_COLUMNS), *rows, *notes], delimiter)

@@ -1,0 +1,292 @@
+"""Version 1 of the model file: from its tree of texts to a model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy
+
+from exactmdp.algebra.arrays import Coded
+from exactmdp.algebra.numbers import read_number, substitute
+from exactmdp.errors import ExactMDPError, quote, unknown
+from exactmdp.io.names import match_name, read_name, read_names
+from exactmdp.io.trees import name_text
+from exactmdp.model.assembly import DEFAULTS
+from exactmdp.model.mdp import MDP
+from exactmdp.model.tabulation import store_from_mapping
+
+VERSION = 1
+KEYS = ("version", "description", *DEFAULTS, "symbols", "inexact", "states", "transitions")
+SYMBOL_FACTS = (
+    *("positive", "negative", "nonnegative", "nonpositive", "nonzero"),
+    *("even", "odd", "integer", "rational", "real", "finite"),
+)
+
+Path: TypeAlias = tuple[Any, ...]  # keys and positions, from the root of the tree
+
+_OUTCOME_KEYS = ("probability", "next_state", "reward")
+_BY_STATE = ("initial", "state_rewards", "final_rewards")
+_NOTHING = (None, "null", "Null", "NULL", "~")
+_FLOAT = re.compile(r"[+-]?(?=[0-9]*[.eE])[0-9]*\.?[0-9]*(?:[eE][+-]?[0-9]{1,3})?")
+# The grammar would take each of these for a formula: N divided by A, or 3 minus Jan.
+_MISSING = re.compile(r"n/?a|n\.a\.|null|none|nil|true|false|tbd|unknown|missing", re.IGNORECASE)
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_DATE = re.compile(rf"\d\d?-{_MONTH}(?:-\d+)?|{_MONTH}-\d+|\d\d?/\d\d?/\d{{4}}|\d{{4}}([-/])\d\d\1\d\d")
+
+
+class TreeError(ExactMDPError):
+    """A fault at a path in the tree."""
+
+    def __init__(self, message: str, path: Path = ()) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def _name(node: Any, path: Path) -> str:
+    text = node if type(node) is str else name_text(node)
+    if text is None:
+        raise TreeError(f"{quote(node)} cannot name a state; write text, a number or a tuple such as (0, 1)", path)
+    return text
+
+
+def _mapping(node: Any, path: Path, wanted: str) -> dict[str, Any]:
+    if isinstance(node, dict):
+        return node
+    if node in _NOTHING or node == []:
+        return {}
+    raise TreeError(f"{quote(path[-1])} holds {quote(node)}; give it a mapping from {wanted}", path)
+
+
+def _listed(node: Any) -> list[Any]:
+    return node if isinstance(node, list) else [] if node is None else [node]
+
+
+def _outcome(node: Any, path: Path) -> list[Any]:
+    if isinstance(node, dict):
+        for key in node:
+            if key not in _OUTCOME_KEYS:
+                raise TreeError(str(unknown("key", key, _OUTCOME_KEYS)), (*path, key))
+        node = [node.get("probability", "1"), node.get("next_state"), node.get("reward")]
+    if not isinstance(node, list) or len(node) not in (2, 3):
+        raise TreeError(
+            f"{quote(node)} is not an outcome; write [probability, next_state, reward], with a point in decimals", path
+        )
+    return [node[0], _name(node[1], path), "0" if len(node) == 2 or node[2] is None else node[2]]
+
+
+def _outcomes(node: Any, path: Path) -> list[list[Any]]:
+    if not isinstance(node, list) or (node and not isinstance(node[0], (list, dict))):  # one outcome on its own
+        return [_outcome(node, path)]
+    return [
+        item
+        if type(item) is list and len(item) == 3 and type(item[1]) is type(item[2]) is str
+        else _outcome(item, (*path, i))
+        for i, item in enumerate(node)
+    ]
+
+
+def looks_mistaken(number: Any) -> str | None:
+    """Why something that would pass for a number or a formula was hardly meant as one."""
+    if isinstance(number, bool) or (type(number) is str and _MISSING.fullmatch(number)):
+        return "is not a number; give one, or a parameter with another name"
+    if type(number) is str and _DATE.fullmatch(number):
+        return "is a date, as a spreadsheet makes of a fraction; format the column as text, and type it again"
+    return None
+
+
+def _as_float(text: Any) -> Any:
+    """A decimal that a program printed from a float, as that float."""
+    is_decimal = type(text) is str and len(text) < 30 and _FLOAT.fullmatch(text)
+    try:
+        return float(text) if is_decimal else text
+    except ValueError:
+        return text
+
+
+class Reader:
+    """Holds a file's transitions as texts, to name the place of whatever the model's own checks find."""
+
+    def __init__(self, tree: Any) -> None:
+        if not isinstance(tree, dict):
+            found = "is empty" if tree is None else "is not a mapping"
+            raise TreeError(f"it {found}; a model has the keys discount and transitions")
+        if str(tree.get("version", VERSION)) not in ("1", "1.0"):
+            raise TreeError(
+                f"version {quote(tree['version'])} is not known; this exactmdp reads version {VERSION}, so upgrade it",
+                ("version",),
+            )
+        for key in tree:
+            if key not in KEYS:
+                raise TreeError(str(unknown("key", key, KEYS)), (key,))
+        if "transitions" not in tree:
+            raise TreeError("it has no transitions; add that key, with each state's actions and their outcomes")
+        self.tree = tree
+        self.table = {
+            state: {
+                action: _outcomes(listed, ("transitions", state, action))
+                for action, listed in _mapping(actions, ("transitions", state), "action to outcomes").items()
+            }
+            for state, actions in _mapping(tree["transitions"], ("transitions",), "state to actions").items()
+        }
+        self.order, self.terminal = (
+            [_name(node, (key, i)) for i, node in enumerate(_listed(tree.get(key)))] for key in ("states", "terminal")
+        )
+        targets = (outcome[1] for actions in self.table.values() for listed in actions.values() for outcome in listed)
+        mentioned = dict.fromkeys([*self.order, *self.table, *targets])
+        self.terminal = [text for text in self.terminal if text in mentioned or tree["terminal"] not in _NOTHING]
+        self.states = read_names([*mentioned, *self.terminal])
+        self.actions = read_names(action for actions in self.table.values() for action in actions)
+        self.known = set(self.states.values())
+
+    def _keyed(self, mapping: dict[str, Any], name: Callable[[str], Hashable], path: Path) -> dict[Hashable, Any]:
+        """Keys such as ``(0,1)`` and ``(0, 1)`` differ as text, and name the same thing."""
+        named = {name(key): value for key, value in mapping.items()}
+        if len(named) < len(mapping):
+            first: dict[Hashable, str] = {}
+            key = next(key for key in mapping if first.setdefault(name(key), key) != key)
+            raise TreeError(f"the key {quote(key)} repeats {quote(first[name(key)])}; give it once", (*path, key))
+        return named
+
+    def _state(self, text: str) -> Hashable:
+        return self.states[text] if text in self.states else match_name(text, self.known)
+
+    def _options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"terminal": list(map(self._state, self.terminal))}
+        for key, node in self.tree.items():
+            if key not in DEFAULTS or key == "terminal" or (node in _NOTHING and node not in self.states):
+                continue
+            if key == "initial" and not isinstance(node, dict):
+                options[key] = {self._state(_name(node, (key,))): 1}
+            elif key in _BY_STATE:
+                options[key] = self._keyed(_mapping(node, (key,), "state to number"), self._state, (key,))
+            elif key == "horizon":
+                options[key] = read_name(node.removesuffix(".0")) if isinstance(node, str) else node
+            elif key == "grid":
+                options[key] = [[self._cell(cell, i) for cell in _listed(row)] for i, row in enumerate(_listed(node))]
+            else:
+                options[key] = node
+        return options
+
+    def _cell(self, node: Any, row: int) -> Hashable:
+        return None if node in (None, "#") and node not in self.states else self._state(_name(node, ("grid", row)))
+
+    def _symbols(self) -> dict[str, sympy.Symbol]:
+        symbols = {}
+        for name, node in _mapping(self.tree.get("symbols"), ("symbols",), "name to facts").items():
+            for fact in _listed(node):
+                if fact not in SYMBOL_FACTS:
+                    raise TreeError(str(unknown("fact", fact, SYMBOL_FACTS, "symbols")), ("symbols", name))
+            try:
+                symbols[name] = sympy.Symbol(name, **dict.fromkeys(_listed(node), True))
+            except ValueError:
+                raise TreeError(f"symbols: {quote(name)} cannot be all of these; drop one", ("symbols", name)) from None
+        return symbols
+
+    def _numbers(self) -> Iterator[tuple[Any, Path]]:
+        for state, actions in self.table.items():
+            for action, listed in actions.items():
+                for i, (probability, _, reward) in enumerate(listed):
+                    yield from ((number, ("transitions", state, action, i)) for number in (probability, reward))
+        yield self.tree.get("discount"), ("discount",)
+        for key in _BY_STATE:
+            if isinstance(self.tree.get(key), dict):
+                yield from ((number, (key, state)) for state, number in self.tree[key].items())
+
+    def _check_numbers(self, numbers: list[Any]) -> None:
+        for number in numbers:
+            if cause := looks_mistaken(number):
+                path = next(path for other, path in self._numbers() if other == number)
+                raise TreeError(f"{quote(number)} {cause}", path)
+
+    def model(self, given: Mapping[str, Any]) -> MDP:
+        """The model, with the caller's options in place of the file's."""
+        own = {key: value for key, value in self._options().items() if key not in given}
+        given = {key: match_states(key, value, self.known) for key, value in given.items()}
+        actions_by_state = {
+            state: self._keyed(
+                {a: [(p, self.states[target], r) for p, target, r in listed] for a, listed in actions.items()},
+                self.actions.__getitem__,
+                ("transitions", state),
+            )
+            for state, actions in self.table.items()
+        }
+        transitions: dict[Hashable, Any] = {self.states[text]: {} for text in self.order} | self._keyed(
+            actions_by_state, self.states.__getitem__, ("transitions",)
+        )
+        store = store_from_mapping(transitions, (own | given)["terminal"])
+        by_state = [number for key in _BY_STATE for number in own.get(key, {}).values()]
+        self._check_numbers([*store.probabilities.table, *store.rewards.table, *by_state, own.get("discount")])
+        flag, symbols = str(self.tree.get("inexact", False)).lower(), self._symbols()
+        if flag not in ("true", "false"):
+            raise TreeError(f"inexact is {quote(self.tree['inexact'])}; write true or false", ("inexact",))
+
+        def build(*, floats: bool) -> MDP:
+            def number(text: Any) -> Any:
+                text = _as_float(text) if floats else text
+                return _with_symbols(text, symbols) if symbols and type(text) is str else text
+
+            options = own | {key: {s: number(x) for s, x in own[key].items()} for key in _BY_STATE if key in own}
+            options |= {"discount": number(own["discount"])} if "discount" in own else {}
+            shares, rewards = (_packed(column.map(number)) for column in (store.probabilities, store.rewards))
+            raw = replace(store, probabilities=shares, rewards=rewards)
+            return MDP.from_store(raw, options | given, inexact=flag == "true")
+
+        try:
+            try:
+                return build(floats=flag == "true")
+            except ExactMDPError:
+                # Three of 0.3333333333333333 miss 1 as decimals. A program wrote them, and meant floats.
+                shares = [*store.probabilities.table, *own.get("initial", {}).values()]
+                if flag == "true" or not any(type(_as_float(p)) is float and len(p) > 14 for p in shares):
+                    raise
+                return build(floats=True)
+        except ExactMDPError as error:
+            raise TreeError(str(error), self._path_of(error, own)) from None
+
+    def _path_of(self, error: ExactMDPError, own: Mapping[str, Any]) -> Path:
+        word = re.match(r"\w*", str(error))[0]  # type: ignore[index]
+        if word in DEFAULTS:
+            return (word,) if word in own else ()
+        if not error.place:
+            return ()
+        state = next((text for text in self.table if self.states[text] == error.place[0]), None)
+        if state is None:
+            return ()
+        path = ("transitions", state)
+        for action, listed in self.table[state].items():
+            if (self.actions[action],) == error.place[1:2]:
+                leading = [i for i, outcome in enumerate(listed) if (self.states[outcome[1]],) == error.place[2:]]
+                named = [i for i in leading if any(quote(number) in str(error) for number in listed[i][::2])]
+                return (*path, action, *(named or leading)[:1])
+        return path
+
+
+def _with_symbols(text: str, symbols: dict[str, sympy.Symbol]) -> Any:
+    try:
+        return substitute(read_number(text), symbols)
+    except ExactMDPError:
+        return text  # the model reads it again, and names its place
+
+
+def _packed(column: Coded) -> Coded:
+    """Floats as an array. If they were float32, their rows are held only to float32's rounding."""
+    kinds = set(map(type, column.table))
+    if kinds != {float}:
+        return column
+    table = column.table.astype(float)
+    with np.errstate(over="ignore", under="ignore"):
+        narrow = table.astype(np.float32)
+    return column.with_table(narrow if (narrow == table).all() and (table % 2**-16).any() else table)
+
+
+def match_states(option: str, value: Any, known: Any) -> Any:
+    """An option, with its states matched to the known ones by their spelling."""
+    if option in _BY_STATE and isinstance(value, Mapping):
+        return {match_name(state, known): number for state, number in value.items()}
+    if option == "terminal" and isinstance(value, (list, set)):
+        return [match_name(state, known) for state in value]
+    return match_name(value, known) if option in ("terminal", "initial") else value

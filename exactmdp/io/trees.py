@@ -1,0 +1,201 @@
+"""YAML and JSON as one kind of tree: dicts, lists, ``None`` for what is empty, and every scalar as its text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.io.names import join_tuples, read_name
+
+MAX_NESTING = 30
+MAX_ALIASED_VALUES = 1_000_000
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML may be built without libyaml
+_STANDARD_TAGS = {None, "!", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "seq", "map"))}
+_TOO_DEEP = f"its nesting is past the limit of {MAX_NESTING}; a model needs five levels"
+
+
+class LineError(ExactMDPError):
+    """A fault at a known line of a file. Whoever knows the file's name adds it."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass
+class _Open:
+    """A list or mapping whose end has not been read. A mapping's keys and values alternate."""
+
+    start: Any
+    values_before: int
+    items: list[Any] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+
+
+def name_text(node: Any, depth: int = 0) -> str | None:
+    """The text of a name, which may be written as a list in place of a tuple. None if it cannot be a name."""
+    if isinstance(node, bool):
+        return str(node).lower()
+    if not isinstance(node, list):
+        return node if isinstance(node, str) else None
+    parts = [name_text(part, depth + 1) for part in node] if depth < MAX_NESTING else [None]
+    return None if None in parts else repr(tuple(read_name(part) for part in parts if part is not None))
+
+
+def _mapping(node: _Open) -> tuple[dict[str, Any], dict[str, int]]:
+    mapping: dict[str, Any] = {}
+    lines: dict[str, int] = {}
+    for key, value, line in zip(node.items[::2], node.items[1::2], node.lines[::2], strict=True):
+        text = key if type(key) is str else name_text(key)
+        if text is None:
+            raise LineError(f"{quote(key)} cannot be a key; write a name before the colon", line)
+        if text in lines:
+            raise LineError(f"the key {quote(text)} is repeated from line {lines[text]}; give it once", line)
+        lines[text] = line
+        if text != "<<":
+            mapping[text] = value
+            continue
+        for merged in value if isinstance(value, list) else [value]:
+            if not isinstance(merged, dict):
+                raise LineError("<< merges mappings, and this is none; give it an alias such as *name", line)
+            mapping.update({name: item for name, item in merged.items() if name not in mapping})
+    return mapping, lines
+
+
+class _Builder:
+    """Works from the parser's events, so that it can stop at a limit before anything recurses or expands."""
+
+    def __init__(self, *, keep_lines: bool = False) -> None:
+        self.lines: dict[int, tuple[Any, Any]] | None = {} if keep_lines else None  # by a container's id
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.values = self.aliased = 0
+
+    def build(self, text: str) -> Any:
+        stack = [_Open(None, 0)]
+        for event in yaml.parse(text, Loader=_LOADER):
+            kind, line = type(event), event.start_mark.line + 1
+            if kind is yaml.ScalarEvent:
+                value = event.value if event.value or event.style else None
+                self.values += 1
+                if event.tag or event.anchor:
+                    self._label(event, value, 1)
+            elif kind in (yaml.SequenceStartEvent, yaml.MappingStartEvent):
+                if len(stack) > MAX_NESTING:
+                    raise LineError(_TOO_DEEP, line)
+                stack.append(_Open(event, self.values))
+                continue
+            elif kind in (yaml.SequenceEndEvent, yaml.MappingEndEvent):
+                node = stack.pop()
+                value, line = self._close(node), node.start.start_mark.line + 1
+            elif kind is yaml.AliasEvent:
+                value = self._alias(event.anchor, line)
+            else:
+                continue
+            stack[-1].items.append(value)
+            stack[-1].lines.append(line)
+        documents = [pair for pair in zip(stack[0].items, stack[0].lines, strict=True) if pair[0] is not None]
+        if len(documents) > 1:
+            raise LineError("a second document starts here; keep one in each file", documents[1][1])
+        return documents[0][0] if documents else None
+
+    def _close(self, node: _Open) -> Any:
+        value: Any
+        lines: Any
+        if type(node.start) is yaml.MappingStartEvent:
+            value, lines = _mapping(node)
+        else:
+            value = join_tuples(node.items) if node.start.flow_style else node.items
+            lines = dict(enumerate(node.lines)) if self.lines is not None else None
+        self.values += 1
+        self._label(node.start, value, self.values - node.values_before)
+        if self.lines is not None:
+            self.lines[id(value)] = value, lines
+        return value
+
+    def _label(self, event: Any, value: Any, size: int) -> None:
+        if event.tag not in _STANDARD_TAGS:
+            raise LineError(f"the tag {quote(event.tag)} has no meaning here; remove it", event.start_mark.line + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = value, size
+
+    def _alias(self, anchor: str, line: int) -> Any:
+        if anchor not in self.anchors:
+            raise LineError(f"the alias {quote(anchor)} has no finished anchor above it; define it first", line)
+        value, size = self.anchors[anchor]
+        size += len(value) // 100 if isinstance(value, str) else 0
+        self.values += size
+        self.aliased += size
+        if self.aliased > MAX_ALIASED_VALUES:
+            raise LineError(f"its aliases expand past the limit of {MAX_ALIASED_VALUES:,} values; use fewer", line)
+        return value
+
+
+def parse_yaml(text: str) -> Any:
+    try:
+        return _Builder().build(text)
+    except yaml.MarkedYAMLError as error:
+        opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        lines = text.splitlines()[error.problem_mark.line :][:1]
+        fix = "indent with spaces, not tabs" if "\t" in "".join(lines) else "check the indentation, brackets and quotes"
+        raise LineError(f"it is not YAML: {error.problem}{opened}; {fix}", error.problem_mark.line + 1) from None
+    except (yaml.YAMLError, UnicodeError):
+        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        line = text.count("\n", 0, found.start()) + 1 if found else None
+        raise LineError("it holds a control character, which YAML does not allow; remove it", line) from None
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        seen: set[str] = set()
+        raise KeyError(next(key for key, _ in pairs if key in seen or seen.add(key)))  # type: ignore[func-returns-value]
+    return mapping
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_json_object, parse_int=str, parse_float=str, parse_constant=str)
+    except json.JSONDecodeError as error:
+        raise LineError(
+            f"it is not JSON: {error.msg.lower()} at column {error.colno}; JSON needs double quotes, also around a "
+            "fraction, and allows no comment or trailing comma",
+            error.lineno,
+        ) from None
+    except RecursionError:
+        raise LineError(_TOO_DEEP) from None
+    except KeyError as error:
+        line = None
+        try:
+            _Builder().build(_as_yaml(text))
+        except LineError as located:
+            line = located.line
+        except yaml.YAMLError:
+            pass
+        raise LineError(f"the key {quote(error.args[0])} is repeated; give it once", line) from None
+
+
+def _as_yaml(text: str) -> str:
+    """JSON is YAML, but for tabs. Python's JSON reader is faster, and tells no lines."""
+    return text.replace("\t", " ")
+
+
+def line_of(text: str, path: Sequence[Any]) -> int | None:
+    """The line of the value that a path of keys and positions leads to, or of the last one found on the way."""
+    builder, line = _Builder(keep_lines=True), None
+    try:
+        node = builder.build(_as_yaml(text))
+    except (yaml.YAMLError, LineError, UnicodeError):
+        return None
+    assert builder.lines is not None
+    for step in path:
+        lines = builder.lines.get(id(node), (None, {}))[1]
+        if step not in lines or (isinstance(node, list) and step >= len(node)):
+            break
+        line, node = lines[step], node[step]
+    return line

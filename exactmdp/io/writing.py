@@ -1,0 +1,204 @@
+"""A model as the tree of texts that its file holds, and that tree as YAML or JSON."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+import sympy
+import yaml
+from flint import fmpq
+
+from exactmdp.algebra import printing
+from exactmdp.algebra.arrays import Coded, objects
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.numbers import exact_float, read_number, substitute
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.io.names import spell_names
+from exactmdp.io.schema import SYMBOL_FACTS, VERSION, looks_mistaken
+from exactmdp.model.assembly import DEFAULTS
+from exactmdp.model.mdp import MDP
+
+_SHORT_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,11}|-?0(?=\.))(\.[0-9]{1,12})?")
+_SURELY_PLAIN = re.compile(r"-?[0-9][0-9./]*|[^\W\d][\w./*+ -]*[\w]|[^\W\d]")
+_SPECIAL_IN_YAML = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+_LONGEST_SIMPLE_KEY = 200  # YAML allows 1024 characters
+_LONG_COLLECTION = 100
+
+
+def _explicit(value: sympy.Expr) -> str:
+    """Every operation bracketed, for where the usual form would be read into another shape."""
+    parts = [f"({_explicit(part)})" for part in value.args]
+    if value is sympy.E:
+        return "exp(1)"
+    if value.is_Add or value.is_Mul or value.is_Pow:
+        return ("+" if value.is_Add else "*" if value.is_Mul else "^").join(parts)
+    return f"{value.func.__name__}{parts[0]}" if len(parts) == 1 else printing.text(value)
+
+
+def _formula(value: sympy.Expr, symbols: dict[str, Any]) -> str:
+    cause = "it would read back as something else"
+    for form in (printing.text(value), _explicit(value)):
+        text = f"({form})" if looks_mistaken(form) else form
+        try:
+            read = to_sympy(substitute(read_number(text), symbols))
+        except ExactMDPError as error:
+            cause = str(error)
+            continue
+        if read == value:
+            return text
+    raise ExactMDPError(
+        f"a file cannot hold {printing.brief(value)} ({cause}); use only arithmetic, sqrt, exp, log and symbols "
+        "named with letters, digits and _, or pickle the model"
+    )
+
+
+def _number(value: Any, mdp: MDP) -> str:
+    if isinstance(value, float):
+        return repr(float(value))
+    if not isinstance(value, fmpq):
+        return _formula(value, dict(mdp.parameters))
+    if value.height_bits() > 1100:
+        return _formula(to_sympy(value), {})
+    if not mdp.exact:  # there a decimal stands for the nearest float
+        nearest = int(value.p) / int(value.q) if abs(value) < 2**1000 else 0.0
+        return repr(nearest) if exact_float(nearest) == value else str(value)
+    if value.q > 1 and 10**8 % value.q == 0 and abs(value.p) < 10**12:
+        return format(Decimal(f"{value.p * (10**8 // value.q)}e-8"), "f").rstrip("0")
+    return str(value)
+
+
+def _facts(symbol: sympy.Symbol) -> list[str]:
+    """The fewest of a symbol's SymPy assumptions that imply the rest."""
+
+    def suffice(facts: list[str]) -> bool:
+        return bool(sympy.Symbol(symbol.name, **dict.fromkeys(facts, True)) == symbol)
+
+    facts = [fact for fact in SYMBOL_FACTS if symbol.assumptions0.get(fact)]
+    if not suffice(facts):
+        raise ExactMDPError(
+            f"a file cannot hold the symbol {quote(symbol)} with its assumptions; make it a plain Symbol, with any of "
+            f"{', '.join(SYMBOL_FACTS)}"
+        )
+    for fact in reversed(facts.copy()):
+        facts = fewer if suffice(fewer := [other for other in facts if other != fact]) else facts
+    return facts
+
+
+def tree_of(mdp: MDP) -> dict[str, Any]:
+    """Everything that the model states, as texts. What would not read back is an error."""
+    definition, store = mdp.definition, mdp.definition.store
+    facts = {name: found for name, symbol in mdp.parameters.items() if (found := _facts(symbol))}
+    names = spell_names(store.states, "state")
+
+    def texts(column: Coded) -> list[str]:
+        return column.map(lambda value: _number(value, mdp)).dense().tolist()
+
+    tree: dict[str, Any] = {"version": str(VERSION), "discount": _number(definition.discount, mdp)}
+    for key in ("objective", "criterion", "horizon"):
+        if getattr(definition, key) != DEFAULTS[key]:
+            tree[key] = str(getattr(definition, key))
+    ended = store.is_terminal.tolist()
+    optional = {
+        "inexact": not mdp.exact,
+        "symbols": facts,
+        "assume": [_assumption(relation, mdp) for relation in mdp.assume],
+        "terminal": [name for name, is_end in zip(names, ended, strict=True) if is_end],
+    }
+    tree |= {key: value for key, value in optional.items() if value}
+    if definition.initial is not None:
+        starts = [names[i] for i in definition.initial.states.tolist()]
+        shares = dict(zip(starts, texts(definition.initial.probabilities), strict=True))
+        tree["initial"] = starts[0] if len(starts) == 1 else shares
+    for key in ("state_rewards", "final_rewards"):
+        if getattr(mdp, key):
+            rewards = zip(names, texts(getattr(definition, key)), strict=True)
+            tree[key] = {name: text for name, text in rewards if text not in ("0", "0.0", "-0.0")}
+    if definition.grid is not None:
+        tree["grid"] = [["#" if s is None else names[store.position(s)] for s in row] for row in definition.grid]
+
+    real = ~store.is_terminal[store.owner]
+    used = store.actions[real].compact()
+    actions = iter(used.spread(objects(spell_names(used.table, "action"))).tolist())
+    targets = objects(names)[store.targets].tolist()
+    outcomes = list(map(list, zip(texts(store.probabilities), targets, texts(store.entry_rewards()), strict=True)))
+    first, starts_of = store.first.tolist(), store.starts.tolist()
+    while ended and ended[-1] and len(ended) > 1:  # the last terminal states take their order from the list above
+        ended.pop()
+    tree["transitions"] = {
+        names[i]: {}
+        if is_end
+        else {next(actions): outcomes[starts_of[c] : starts_of[c + 1]] for c in range(first[i], first[i + 1])}
+        for i, is_end in enumerate(ended)
+    }
+    return tree
+
+
+def _assumption(relation: Any, mdp: MDP) -> str:
+    left, right = (_formula(side, dict(mdp.parameters)) for side in relation.args)
+    return f"{left} {relation.rel_op} {right}"
+
+
+@functools.lru_cache(maxsize=100_000)
+def _yaml_scalar(text: str) -> str:
+    """Quoted wherever another YAML reader would see something other than this text or number."""
+    padded = text[:1] == "0" and text[1:2].isdigit()
+    if _SURELY_PLAIN.fullmatch(text) and text.lower() not in _SPECIAL_IN_YAML and not padded:
+        return text
+    if text.isprintable():
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return yaml.dump(text, default_style='"', width=2**30).strip()
+
+
+def yaml_flow(node: Any) -> str:
+    """A value on one line."""
+    if isinstance(node, str):
+        return _yaml_scalar(node)
+    if isinstance(node, list):
+        return f"[{', '.join(map(yaml_flow, node))}]"
+    if isinstance(node, dict):
+        return "{" + ", ".join(f"{_yaml_key(key, ' ')}: {yaml_flow(value)}" for key, value in node.items()) + "}"
+    return str(node).lower()
+
+
+def _yaml_key(key: str, gap: str) -> str:
+    return _yaml_scalar(key) if len(key) <= _LONGEST_SIMPLE_KEY else f"? {_yaml_scalar(key)}{gap}"
+
+
+def _is_spread(node: Any) -> bool:
+    """Whether a value takes one line for each of its items."""
+    if isinstance(node, dict):
+        return bool(node)
+    return isinstance(node, list) and bool(node) and (isinstance(node[0], list) or len(node) > _LONG_COLLECTION)
+
+
+def to_yaml(node: Any, indent: str = "") -> str:
+    if isinstance(node, list):
+        return "".join([f"{indent}- {yaml_flow(item)}\n" for item in node])
+    gap = "\n" + indent
+    return "".join(
+        f"{indent}{_yaml_key(key, gap)}:"
+        + (f"\n{to_yaml(value, indent + '  ')}" if _is_spread(value) else f" {yaml_flow(value)}\n")
+        for key, value in node.items()
+    )
+
+
+@functools.lru_cache(maxsize=100_000)
+def _json_scalar(text: str) -> str:
+    return text if _SHORT_NUMBER.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+
+
+def to_json(node: Any, indent: str = "") -> str:
+    """One outcome on each line. Only short decimals are JSON numbers, which other readers take as floats."""
+    if isinstance(node, str):
+        return _json_scalar(node)
+    if not _is_spread(node):
+        return f"[{', '.join(map(to_json, node))}]" if isinstance(node, list) else json.dumps(node)
+    inner = indent + "  "
+    if isinstance(node, list):
+        return "[\n" + ",\n".join([inner + to_json(item, inner) for item in node]) + f"\n{indent}]"
+    items = [f"{inner}{json.dumps(key, ensure_ascii=False)}: {to_json(value, inner)}" for key, value in node.items()]
+    return "{\n" + ",\n".join(items) + f"\n{indent}}}"
