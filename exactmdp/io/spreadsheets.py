@@ -74,9 +74,12 @@ def _heading(cell: str) -> str:
     return re.sub(r"[\s_#-]+", "", cell.strip(_INVISIBLE).casefold())
 
 
-def _header(text: str, columns: Mapping[str, Sequence[str]], required: int) -> tuple[str, int, list[str | None]]:
+def _header(
+    text: str, columns: Mapping[str, Sequence[str]], required: int, ignored: Sequence[str]
+) -> tuple[str, int, list[str | None]]:
     """The delimiter, the header's line, and the column that each of its cells names ("" if it is blank)."""
     known = {_heading(spelling): name for name, others in columns.items() for spelling in (name, *others)} | {"": ""}
+    known = dict.fromkeys(map(_heading, ignored), "-") | known
     needed = list(columns)[:required]
     nearest: tuple[int, int, list[str]] = (0, 0, [])
     for delimiter in _DELIMITERS:
@@ -99,13 +102,17 @@ def _header(text: str, columns: Mapping[str, Sequence[str]], required: int) -> t
     raise LineError(f"{found}; name the columns {', '.join(columns)}", nearest[1] if nearest[0] > 1 else None)
 
 
-def read_sheet(text: str, columns: Mapping[str, Sequence[str]], required: int) -> Sheet:
+def read_sheet(
+    text: str, columns: Mapping[str, Sequence[str]], required: int, *, ignored: Sequence[str] = (), sparse: bool = False
+) -> Sheet:
     """The table under the first line that names the columns. ``columns`` gives each one's other spellings.
 
-    The first ``required`` columns must be there and filled in. The others are "" where they are left out.
+    The first ``required`` columns must be there and filled in. The others are "" where they are left out. With
+    ``sparse``, a row whose last required cell is empty is skipped. An unknown column is an error only if a known one
+    is missing, since it may be that one misspelt; ``ignored`` lists those that never are.
     """
     with _long_fields(len(text)):
-        delimiter, header_line, names = _header(text, columns, required)
+        delimiter, header_line, names = _header(text, columns, required, ignored)
         sheet, width = Sheet([], [], [], delimiter), len(names)
         places = [names.index(name) if name in names else width for name in columns]
         used_width = max(i for i, name in enumerate(names) if name != "") + 1
@@ -136,6 +143,8 @@ def read_sheet(text: str, columns: Mapping[str, Sequence[str]], required: int) -
                     )
                 cells += [""] * (width + 1 - len(cells))
                 row, after_gap = [cells[place] for place in places], False
+                if sparse and not row[required - 1]:
+                    continue
                 if "" in row[:required]:
                     raise LineError(f"its {list(columns)[row.index('')]} is empty; fill in every row", line)
                 sheet.rows.append(row)

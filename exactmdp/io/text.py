@@ -45,13 +45,24 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
+    try:
+        write_bytes(path, text.encode("utf-8"))
+    except UnicodeEncodeError as error:
+        found = error.object[error.start : error.end]
+        raise ExactMDPError(f"{path}: {quote(found)} in a name is not a character; rename it") from None
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     """Write beside the file and then move into place, so that a failure leaves what was there."""
     try:
-        target = path.resolve()  # a link keeps pointing at its file
+        if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced
+            path.write_bytes(data)
+            return
+        target = Path(os.path.realpath(path))  # a link keeps pointing at its file
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".exactmdp-") as folder:
             draft = Path(folder, "draft")
             with draft.open("wb") as file:
-                file.write(text.encode("utf-8"))
+                file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
             if target.is_file():
@@ -59,6 +70,3 @@ def write_text(path: Path, text: str) -> None:
             os.replace(draft, target)
     except OSError as error:
         raise ExactMDPError(f"{path}: cannot be written ({error.strerror}); check the folder and its space") from None
-    except UnicodeEncodeError as error:
-        found = error.object[error.start : error.end]
-        raise ExactMDPError(f"{path}: {quote(found)} in a name is not a character; rename it") from None

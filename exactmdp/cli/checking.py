@@ -1,0 +1,91 @@
+"""The subcommands ``verify`` and ``equations``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import exactmdp as em
+from exactmdp.cli import options
+from exactmdp.cli.arguments import items
+
+CLAIM_IS_WRONG = 1
+
+
+@click.command(short_help="Judge printed values, a policy or breakpoints.")
+@options.model
+@click.option("--values", metavar="VALUES", multiple=True, help="STATE=VALUE,..., or a file of them or of a grid.")
+@click.option("--q-values", metavar="VALUES", multiple=True, help="STATE:ACTION=VALUE,..., or a file of them.")
+@options.policy("Judge the values as this policy's, not the optimum's:")
+@click.option("--optimal-policy", metavar="POLICY", multiple=True, help="A policy that is claimed to be optimal.")
+@click.option("--breakpoints", metavar="VALUES", multiple=True, help="The claimed breakpoints, with commas between.")
+@options.tables
+def verify(
+    *,
+    values: Sequence[str],
+    q_values: Sequence[str],
+    policy: Sequence[str],
+    optimal_policy: Sequence[str],
+    breakpoints: Sequence[str],
+    format_name: str | None,
+    output: str | None,
+    **model: Any,
+) -> None:
+    """Judge claims about MODEL: decimals at the precision printed, fractions and formulas exactly.
+
+    The exit status is 1 if a claim is wrong.
+
+    \b
+    Examples:
+      exactmdp verify gridworld_5x5 --values '(0,1)=24.4,(0,3)=19.4'
+      exactmdp verify gridworld_5x5 --policy uniform --values '(0,1)=8.8'
+      exactmdp verify left_or_right --set discount=gamma --breakpoints 1/2
+    """
+    from exactmdp.cli.claims import Claims
+    from exactmdp.cli.models import open_model
+
+    if not (values or q_values or optimal_policy or breakpoints):
+        raise click.UsageError(
+            "there is nothing to judge; give --values, --q-values, --optimal-policy or --breakpoints"
+        )
+    format_name, mdp = options.table_format(format_name, output), open_model(**model)
+    claims = Claims(mdp)
+    report = em.verify(
+        mdp,
+        claims.values(values) if values else None,
+        policy=claims.policy(policy) if policy else None,
+        q_values=claims.q_values(q_values) if q_values else None,
+        optimal_policy=claims.policy(optimal_policy, "--optimal-policy") if optimal_policy else None,
+        breakpoints=items(breakpoints) if breakpoints else None,
+    )
+    options.emit(em.export(report, format_name), output)
+    if not report.ok:
+        raise click.exceptions.Exit(CLAIM_IS_WRONG)
+
+
+@click.command(short_help="Print the Bellman equations.")
+@options.model
+@options.policy("Give this policy's equations, not the optimality equations:")
+@click.option(
+    "--form",
+    type=click.Choice(["v", "q", "c"], case_sensitive=False),
+    default="v",
+    help="The unknowns: V, Q or the continuation value C.",
+)
+@options.tables
+def equations(*, policy: Sequence[str], form: str, format_name: str | None, output: str | None, **model: Any) -> None:
+    """Print the Bellman equations of MODEL.
+
+    \b
+    Examples:
+      exactmdp equations recycling_robot
+      exactmdp equations recycling_robot --policy high=search,low=recharge --form q --format latex
+    """
+    from exactmdp.cli.claims import Claims
+    from exactmdp.cli.models import open_model
+
+    format_name, mdp = options.table_format(format_name, output), open_model(**model)
+    found = em.bellman_equations(mdp, Claims(mdp).policy(policy) if policy else None, form=form)
+    options.emit(em.export(found, format_name), output)

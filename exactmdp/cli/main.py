@@ -1,0 +1,77 @@
+"""The command's entry point, and how it ends."""
+
+from __future__ import annotations
+
+import io
+import re
+import sys
+from typing import Any
+
+import click
+
+from exactmdp import __version__
+from exactmdp.cli import checking, drawing, modelling, solving
+from exactmdp.errors import ExactMDPError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+# The library's errors name its own keywords and methods. Here the same fixes are options.
+_ADVICE = (
+    (r"\b(discount|horizon|initial|assume|terminal)=(?=[, ;]|$)", r"--\1"),
+    (r'\b(?:replace\()?(method|criterion|objective)="(\w+)"\)?', r"--\1 \2"),
+    (r"\bdiscount=1\b", "--discount 1"),
+    (r"\breplace\(horizon=\.\.\.\)", "add --horizon"),
+    (r"(?:\.at|\.?\bsubs)\(\.\.\.\)|(?<=use )subs\b", "--set"),
+    (r'constants=\{"(\w+)": 2\}', r"--set \1=2"),
+    (r"list it in terminal\b", "list it in --terminal"),
+)
+
+
+class _Command(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ExactMDPError as error:
+            message = str(error)
+            for pattern, option in _ADVICE:
+                message = re.sub(pattern, option, message)
+            click.echo(f"Error: {message}", err=True)
+        except MemoryError:
+            click.echo("Error: there is not enough memory; set some parameters, or try --method numeric", err=True)
+        except KeyboardInterrupt:  # Click would exit with 1, which here means that a claim is wrong
+            ctx.exit(INTERRUPTED)
+        ctx.exit(BAD_INPUT)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Command, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="exactmdp", message="%(prog)s %(version)s")
+def main() -> None:
+    """Solve finite Markov decision processes exactly.
+
+    MODEL is a YAML, JSON, CSV or PRISM file, the name of an example, or gym:ID for a Gymnasium environment.
+    The exit status is 0 for success, 1 for a claim that is wrong and 2 for bad input.
+
+    \b
+    Examples:
+      exactmdp solve gridworld_5x5
+      exactmdp evaluate recycling_robot --policy high=search,low=recharge
+      exactmdp solve model.csv --discount 0.9 --terminal end --format json
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe gets UTF-8, as a file does, whatever the locale
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+
+
+for command in (
+    solving.solve,
+    solving.evaluate,
+    checking.verify,
+    checking.equations,
+    drawing.plot,
+    modelling.convert,
+    modelling.examples,
+):
+    main.add_command(command)

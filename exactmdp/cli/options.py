@@ -1,0 +1,89 @@
+"""The options that several subcommands share, and where their output goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+Decorator: TypeAlias = Callable[[Any], Any]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+model = _together(
+    click.argument("source", metavar="MODEL"),
+    click.option(
+        "--set",
+        "settings",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="Set a parameter, or a constant of an example or a PRISM file, to a number or a formula.",
+    ),
+    click.option("--assume", metavar="INEQUALITY", multiple=True, help="Narrow the parameters, as in '0 < p < 1/2'."),
+    click.option("--discount", metavar="VALUE", help="A number from 0 to 1, or a name such as gamma."),
+    click.option("--terminal", metavar="STATE", multiple=True, help="The states where the process ends."),
+    click.option("--initial", metavar="STATE", help="The start, or STATE=PROBABILITY,... for a distribution."),
+    click.option("--objective", type=click.Choice(["max", "min"])),
+    click.option("--criterion", type=click.Choice(["total", "shortest_path", "average"])),
+    click.option("--horizon", type=int, metavar="STEPS", help="Stop after this many steps."),
+    click.option("--query", metavar="QUERY", help="For a PRISM file, such as 'Pmax=? [F \"done\"]'."),
+)
+
+method = _together(
+    click.option(
+        "--method",
+        type=click.Choice(["auto", "exact", "numeric"]),
+        default="auto",
+        help="By default exact, unless the model is inexact or too large.",
+    ),
+    click.option("--tolerance", type=float, help="The absolute error allowed on the numeric path."),
+)
+
+
+def policy(purpose: str) -> Decorator:
+    return click.option(
+        "--policy",
+        metavar="POLICY",
+        multiple=True,
+        help=f"{purpose} STATE=ACTION,..., STATE=ACTION:PROBABILITY,..., uniform, or a YAML, JSON or CSV file.",
+    )
+
+
+def output(*formats: str) -> Decorator:
+    return _together(
+        click.option(
+            "--format",
+            "format_name",
+            type=click.Choice(formats, case_sensitive=False),
+            help=f"By default {formats[0]}, or what the extension of --output names.",
+        ),
+        click.option("-o", "--output", metavar="FILE", help="Write to this file, not to stdout."),
+    )
+
+
+tables = output("text", "json", "csv", "markdown", "latex")
+
+
+def table_format(format_name: str | None, file: str | None) -> str:
+    from exactmdp.io.files import RESULT_FORMATS, format_of
+
+    return format_name or (format_of(Path(file), RESULT_FORMATS) if file else "text")
+
+
+def emit(text: str, file: str | None) -> None:
+    from exactmdp.io.text import as_path, write_text
+
+    if file:
+        write_text(as_path(file), text)
+    else:
+        click.echo(text, nl=False)
