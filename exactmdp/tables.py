@@ -13,7 +13,8 @@ from exactmdp.algebra import printing
 
 SHOWN_ROWS = 30
 _GRID_SIDE = 25
-_CELL_WIDTH = 100
+_CELL_WIDTH = 400
+_ALIGNED_WIDTH = 100
 
 
 def count(number: int, noun: str) -> str:
@@ -39,7 +40,7 @@ def _plain(cell: Any, width: int | None) -> str:
 
 def _math(cell: Any, width: int | None) -> str | None:
     """The cell's LaTeX, unless it is text, a float or too long to show."""
-    if isinstance(cell, (str, float)) or (width is not None and len(printing.text(cell)) > 4 * width):
+    if isinstance(cell, (str, float)) or (width is not None and len(printing.text(cell)) > 2 * width):
         return None
     return printing.latex(cell)
 
@@ -76,7 +77,7 @@ class Table:
 
     def text(self) -> str:
         lines = self._lines(lambda cell: _plain(cell, self.width))
-        widths = [min(max(map(len, column)), _CELL_WIDTH) for column in zip(*lines, strict=True)]
+        widths = [min(max(map(len, column)), _ALIGNED_WIDTH) for column in zip(*lines, strict=True)]
         pad = str.ljust if self.header else str.rjust
         body = ["  ".join(pad(cell, w) for cell, w in zip(line, widths, strict=True)).rstrip() for line in lines]
         return "\n".join([self.title, *body] if self.title else body)

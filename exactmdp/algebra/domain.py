@@ -163,12 +163,10 @@ class Domain:
                 name, rising, limit = bound
                 if (lows if rising else highs)[name] != (limit, constraint.strict):
                     continue
-                constraint = Constraint(
-                    (self.parameters[name] - to_sympy(limit)) * (1 if rising else -1), constraint.strict
-                )
-            elif self._plainly_positive(constraint):
-                continue
-            kept.append(constraint)
+                value = (self.parameters[name] - to_sympy(limit)) * (1 if rising else -1)
+                kept.append(Constraint(value, constraint.strict))
+            elif not self._plainly_positive(constraint):
+                kept.append(constraint)
         return tuple(dict.fromkeys(kept))
 
     def _plainly_positive(self, constraint: Constraint) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,6 +74,9 @@ def _factors(polynomial: Any, factored: bool) -> tuple[fmpz, list[tuple[Any, int
     """Content and factors, each with its lowest term positive: ``1 - gamma``, not ``gamma - 1``."""
     if factored:
         content, factors = polynomial.factor()
+        sums = [(factor, power) for factor, power in factors if len(terms_of(factor)) > 1]
+        if len(terms_of(polynomial)) == 2 and len(sums) > 1:  # 1 - gamma**5 says more than its factors do
+            factors = [pair for pair in factors if pair not in sums] + [(math.prod(f**k for f, k in sums), 1)]
     else:
         content = polynomial.content()
         factors = [(polynomial / content, 1)]

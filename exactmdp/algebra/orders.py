@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import flint
@@ -22,7 +23,11 @@ from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import Functions, as_floats
 from exactmdp.algebra.ratio import SCALARS, Ratio, parts, terms_of
 from exactmdp.algebra.roots import Algebraic, root_of, sign
-from exactmdp.errors import ExactMDPError, UndecidedError
+from exactmdp.errors import UndecidedError
+
+
+class OnBorderError(Exception):
+    """A function is 0 at the point, and its sign beside the point cannot be found."""
 
 
 class Fact(NamedTuple):
@@ -84,12 +89,12 @@ class FloatOrder(Order):
 class PointOrder(Order):
     """Signs at a point, with irrational constants decided by intervals.
 
-    Given a ``toward`` point, a function that is 0 at the point takes its sign from just beside it on that side.
+    Given a ``direction``, a function that is 0 at the point takes its sign from just beside it on that side.
     """
 
-    def __init__(self, field: Functions, point: Mapping[str, Any], toward: Mapping[str, fmpq] | None = None) -> None:
+    def __init__(self, field: Functions, point: Mapping[str, Any], direction: Mapping[str, fmpq] | None = None) -> None:
         super().__init__()
-        self.field, self.point, self.toward = field, point, toward
+        self.field, self.point, self.direction = field, point, direction
         self.stepped_aside = False
         self._at = {s: to_sympy(point[s.name]) for g in field.generators for s in g.free_symbols}
         self._values = [g.xreplace(self._at) for g in field.generators]
@@ -102,7 +107,7 @@ class PointOrder(Order):
         if isinstance(element, Ratio):
             return self.sign(element.numerator) * self.sign(element.denominator)
         found = self.sign_at_point(element)
-        return found if found or self.toward is None else self._sign_beside(element)
+        return found if found or self.direction is None else self._sign_beside(element)
 
     def sign_at_point(self, polynomial: Any) -> int:
         if isinstance(polynomial, SCALARS):
@@ -120,29 +125,37 @@ class PointOrder(Order):
         return constants.sign(self.field.expression(polynomial).xreplace(self._at))
 
     def _sign_beside(self, polynomial: Any) -> int:
-        assert self.toward is not None
+        assert self.direction is not None
         if self.field.is_zero(polynomial):
             return 0
-        if self._rationals is None or self.field.has_atoms:
-            raise ExactMDPError("the point lies exactly on the border between two regions; move it a little")
         self.stepped_aside = True
+        if self.field.has_atoms or (self._rationals is None and len(self._values) > 1):
+            raise OnBorderError
+        if len(self._values) == 1:
+            [step] = self.direction.values()
+            return self.sign(polynomial.derivative()) * sign(step)
         path = self.path()
         terms = (c * math.prod(p**k for p, k in zip(path, powers, strict=True)) for powers, c in terms_of(polynomial))
         return sign(next(c for c in sum(terms, fmpq_poly(0)).coeffs() if c))
 
     def path(self) -> list[fmpq_poly]:
         """The curve that leaves a rational point. Its bend keeps it out of any surface that holds the straight line."""
-        assert self.toward is not None
+        assert self.direction is not None
         rng = random.Random(0)
         return [
-            fmpq_poly([x, self.toward[g.name] - x, fmpq(rng.randrange(1, 10**6), 2**20)])
+            fmpq_poly([x, self.direction[g.name], fmpq(rng.randrange(1, 10**6), 2**20)])
             for g, x in zip(self.field.generators, self._rationals or (), strict=True)
         ]
 
+    @cached_property
+    def _balls(self) -> list[arb]:
+        return [constants.enclose(value) for value in self._values]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_balls"}
+
     def _enclose(self, polynomial: Any) -> arb:
         with flint.ctx.workprec(256):
-            if not hasattr(self, "_balls"):
-                self._balls = [constants.enclose(v) for v in self._values]
             total = arb(0)
             for powers, coefficient in terms_of(polynomial):
                 total += math.prod(

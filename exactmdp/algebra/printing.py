@@ -51,7 +51,11 @@ def _chains(conjunction: sympy.And) -> list[list[Any]]:
     chains: list[list[Any]] = []
     bounded: dict[Any, list[Any]] = {}
     for part in conjunction._args:
-        if getattr(part, "rel_op", "") not in ("<", "<=", ">", ">=") or not part.lhs.is_Symbol or not part.rhs.is_number:
+        if (
+            getattr(part, "rel_op", "") not in ("<", "<=", ">", ">=")
+            or not part.lhs.is_Symbol
+            or not part.rhs.is_number
+        ):
             chains.append([part])
         elif (chain := bounded.pop(part.lhs, None)) and chain[0].rel_op[0] != part.rel_op[0]:
             low, high = sorted((chain[0], part), key=lambda bound: bound.rel_op[0] == "<")
@@ -76,16 +80,24 @@ class _Text(StrPrinter):
         return " and ".join(" ".join(self._link(part, "({})") for part in chain) for chain in _chains(expr))
 
     def _link(self, part: Any, brackets: str) -> str:
-        return part if isinstance(part, str) else (brackets if isinstance(part, sympy.Or) else "{}").format(self._print(part))
+        return (
+            part
+            if isinstance(part, str)
+            else (brackets if isinstance(part, sympy.Or) else "{}").format(self._print(part))
+        )
 
     def _print_Or(self, expr: sympy.Or) -> str:  # noqa: N802
-        return " or ".join(("({})" if isinstance(part, sympy.And) else "{}").format(self._print(part)) for part in expr._args)
+        return " or ".join(
+            ("({})" if isinstance(part, sympy.And) else "{}").format(self._print(part)) for part in expr._args
+        )
 
     def _print_Relational(self, expr: sympy.Rel) -> str:  # noqa: N802
         return f"{self._print(expr.lhs)} {'=' if expr.rel_op == '==' else expr.rel_op} {self._print(expr.rhs)}"
 
     def _print_Piecewise(self, expr: sympy.Piecewise) -> str:  # noqa: N802
-        cases = [f"{self._print(value)} if {self._print(where)}" for value, where in expr.args if where is not sympy.true]
+        cases = [
+            f"{self._print(value)} if {self._print(where)}" for value, where in expr.args if where is not sympy.true
+        ]
         value, where = expr.args[-1]
         if where is sympy.true:
             cases.append(f"otherwise {'no value' if value is sympy.nan else self._print(value)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -74,7 +75,7 @@ class Factored:
             )
         except RuntimeError:
             raise _singular() from None
-        self._diagonals.append(lambda: lu.U.diagonal())
+        self._diagonals.append(lambda: lu.U.diagonal())  # noqa: PLW0108 (reading U copies it)
         return lambda b: lu.solve(b, "T")
 
     def _component(self, weights: Any) -> Solver:
@@ -97,7 +98,7 @@ class Factored:
         large = np.flatnonzero(sizes > _SMALL_COMPONENT)
         cuts = np.unique(np.concatenate(([0, len(labels)], bounds[large], bounds[large + 1]))).tolist()
         ordered, stages = weights[order][:, order], []
-        for low, high in zip(cuts, cuts[1:], strict=False):
+        for low, high in itertools.pairwise(cuts):
             rows = ordered[low:high]
             block = rows[:, low:high]
             is_large = sizes[labels[order[low]]] > _SMALL_COMPONENT
@@ -145,8 +146,8 @@ class _Iterative:
 def enclose(field: Floats, matrix: Matrix, b: Balls) -> Balls:
     """Balls that hold the solution. If w > 0 and w - Aw exceeds the residual of x, the error of x is below w."""
     solve = Factored(matrix.floats).solve
-    x = solve(b.mid)
-    x = Balls(x + solve(b.mid + matrix.floats @ x - x))
+    rough = solve(b.mid)
+    x = Balls(rough + solve(b.mid + matrix.floats @ rough - rough))
     residual = (b + matrix.times(field, x) - x).magnitude
     floor = residual.max(initial=0) * 1e-3 + UNDERFLOW * 1e20
     bound = Balls(np.abs(solve(1.25 * residual + floor)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +21,7 @@ from exactmdp.algebra.numbers import exact_float, symbols_by_name
 from exactmdp.errors import ExactMDPError, Place, error_at, listing, one_of, quote, suggestion, unknown
 from exactmdp.model.columns import Column, distribution_column, is_nonzero, raw_column, read_columns
 from exactmdp.model.store import Store
+from exactmdp.model.tabulation import is_hashable
 
 DEFAULTS: dict[str, Any] = {
     "discount": None,
@@ -220,11 +222,8 @@ def state_list(store: Store, states: Any, name: str) -> list[Hashable]:
     if states is None:
         return []
     found = list(states) if isinstance(states, Iterable) and not isinstance(states, str) else [states]
-    for state in found:
-        try:
-            hash(state)
-        except TypeError:
-            raise ExactMDPError(f"{name}: {quote(state)} cannot be a state; use a tuple, not a list") from None
+    for state in itertools.filterfalse(is_hashable, found):
+        raise ExactMDPError(f"{name}: {quote(state)} cannot be a state; use a tuple, not a list")
     return found
 
 

@@ -203,7 +203,6 @@ class MDP(tables.Displayed):
     def _derived(self, options: Mapping[str, Any], *, inexact: bool = False, **changes: Any) -> MDP:
         store = dataclasses.replace(self.definition.store, **changes)
         store = store.without_choices_of(store.is_terminal)
-        store = dataclasses.replace(store, rewards=store.rewards.compact())
         inexact = inexact or self.definition.inexact
         return MDP.from_store(store, self._inherited() | dict(options), inexact=inexact, summed=True)
 
@@ -260,7 +259,6 @@ class MDP(tables.Displayed):
             "state_rewards": Coded(objects([ZERO, ONE]), reached.astype(np.int32)),
             "final_rewards": None,
         }
-        store = dataclasses.replace(store, probabilities=store.probabilities.compact())
         return MDP.from_store(store, options, inexact=self.definition.inexact, summed=True)
 
     def __eq__(self, other: object) -> bool:

@@ -95,14 +95,19 @@ class Store:
 
     def without_choices_of(self, flagged: Array) -> Store:
         """The flagged states left with no choices."""
-        kept = ~flagged[self.owner]
-        if kept.all():
+        return self.without_choices(flagged[self.owner])
+
+    def without_choices(self, dropped: Array) -> Store:
+        """Without the flagged choices, or any number that only they used."""
+        if not dropped.any():
             return self
+        kept = ~dropped
         store = self.with_entries(kept.repeat(np.diff(self.starts)))
         return replace(
             store,
             first=offsets(kept)[self.first],
-            actions=self.actions[kept],
+            actions=self.actions[kept].compact(),
             starts=store.starts[np.append(kept, True)],
-            rewards=store.rewards if self.rewards_by_entry else self.rewards[kept],
+            probabilities=store.probabilities.compact(),
+            rewards=(store.rewards if self.rewards_by_entry else self.rewards[kept]).compact(),
         )

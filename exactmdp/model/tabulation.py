@@ -21,16 +21,20 @@ def _plain(name: Hashable) -> Hashable:
     return name.item() if isinstance(name, np.generic) else name
 
 
+def is_hashable(name: Any) -> bool:
+    try:
+        hash(name)
+    except TypeError:
+        return False
+    return True
+
+
 def _names(values: Sequence[Any], kind: str) -> Coded:
     try:
         names = Coded.of(values)
     except TypeError:
-        for value in values:
-            try:
-                hash(value)
-            except TypeError:
-                raise ExactMDPError(f"{quote(value)} cannot name {kind}, as it is not hashable; use a tuple") from None
-        raise
+        culprit = next(itertools.filterfalse(is_hashable, values))
+        raise ExactMDPError(f"{quote(culprit)} cannot name {kind}, as it is not hashable; use a tuple") from None
     kinds = set(map(type, names.table))
     if any(issubclass(k, (float, np.floating)) for k in kinds) and any(name != name for name in names.table):  # noqa: PLR0124
         raise ExactMDPError(f"NaN cannot name {kind}; fill in the empty cell")
@@ -40,14 +44,13 @@ def _names(values: Sequence[Any], kind: str) -> Coded:
 def _with_targets(
     defined: Iterable[Hashable], first: Array, targets: Sequence[Any], terminal: Any
 ) -> tuple[Any, Array, Array]:
-    """The defined states, then those that are only led to, in the order in which they were declared terminal."""
+    """The defined states, then the other terminal ones as declared, then any that are only led to."""
     named = _names(targets, "a state")
     positions = {state: i for i, state in enumerate(defined)}
     undefined = dict.fromkeys(state for state in named.table if state not in positions)
-    if len(undefined) > 1 and isinstance(terminal, (list, tuple, range)):
-        undefined = {
-            state: None for state in terminal if isinstance(state, Hashable) and state in undefined
-        } | undefined
+    is_one_state = is_hashable(terminal) and (terminal in positions or terminal in undefined)
+    if isinstance(terminal, (list, tuple, range)) and not is_one_state and all(map(is_hashable, terminal)):
+        undefined = {state: None for state in terminal if state not in positions} | undefined
     positions.update(zip(map(_plain, undefined), itertools.count(len(positions))))
     numbers = np.fromiter(map(positions.__getitem__, named.table), np.int32, len(named.table))
     return tuple(positions), np.append(first, np.full(len(undefined), first[-1])), named.spread(numbers)

@@ -86,6 +86,23 @@ class Cell:
         return cell
 
 
+class Spot(Cell):
+    """An exceptional point, which is in no region."""
+
+    def __init__(self, answer: Answer, point: dict[sympy.Symbol, Any]) -> None:
+        super().__init__(answer)
+        self.point = point
+
+    def inequalities(self) -> list[Any]:
+        return [sympy.Eq(symbol, value, evaluate=False) for symbol, value in self.point.items()]
+
+    def condition(self) -> Any:
+        return self.description()
+
+    def sample(self) -> dict[str, Any]:
+        return {symbol.name: value for symbol, value in self.point.items()}
+
+
 class _Postponed(Solved):
     def __init__(self, problem: Problem, policy: Array) -> None:
         self.field, self.problem, self.policy = problem.field, problem, policy

@@ -23,17 +23,16 @@ def next_root(polynomials: Sequence[Signed], start: Algebraic | None, end: Algeb
     if not curves:
         return best
     if start is None or best is None:
-        bound = max(root_bound(f) for f, _ in curves) + max((abs(x.high) + abs(x.low) for x in (start, best) if x), default=0)
+        bound = max(root_bound(f) for f, _ in curves) + max(
+            (abs(x.high) + abs(x.low) for x in (start, best) if x), default=0
+        )
     left, high = -bound if start is None else start.high, bound if best is None else best.high
     high, suspect = _first_sign_change(curves, left, high)
     low = -bound if start is None else _rounded_down(start.low, (high - start.low) / 64)
     for polynomial, _ in (curves[suspect], *curves[:suspect], *curves[suspect + 1 :]):
         if not sign_changes(polynomial, low, high):
             continue
-        rest = squarefree_part(polynomial)
-        if start is not None:
-            rest //= rest.gcd(start.polynomial) if start.is_rational else 1
-        for root in roots_between(rest, low, high):
+        for root in roots_between(squarefree_part(polynomial), low, high):
             if start is None or root.compare(start) > 0:
                 best = root if best is None or root.compare(best) < 0 else best
                 break

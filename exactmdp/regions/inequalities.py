@@ -58,7 +58,11 @@ class Simplifier:
             self._signs[name] = 0
             seen = {value > 0 for point in self.points if (value := factor(*point))}
             for side in (1, -1):
-                if self.prover and (side < 0) not in seen and self.prover.impossible([*self.domain, (-side * factor, True)]):
+                if (
+                    self.prover
+                    and (side < 0) not in seen
+                    and self.prover.impossible([*self.domain, (-side * factor, True)])
+                ):
                     self._signs[name] = side
         return self._signs[name]
 
@@ -92,7 +96,9 @@ class Simplifier:
                     found.append((factor * factor, True))
         strictest = {str(f): (f, strict) for f, strict in sorted(found, key=lambda inequality: inequality[1])}
         given = {key(i) for i in self.domain} | {(str(f), False) for f, _ in self.domain}
-        return sorted((i for i in strictest.values() if key(i) not in given), key=lambda i: (len(terms_of(i[0])), key(i)))
+        return sorted(
+            (i for i in strictest.values() if key(i) not in given), key=lambda i: (len(terms_of(i[0])), key(i))
+        )
 
     def without_implied(self, inequalities: Sequence[Inequality]) -> list[Inequality]:
         """The same set, borders included. The longest go first."""
@@ -112,4 +118,6 @@ class Simplifier:
         if strict and len(factors := self._factors(polynomial)) == 1 and factors[0][1] == 2:
             equal = self.relation((factors[0][0], False))
             return sympy.Ne(equal.lhs, equal.rhs, evaluate=False)
-        return Constraint(polynomial_expression(self.field.split(polynomial)[0], self.field.generators), strict).relation()
+        return Constraint(
+            polynomial_expression(self.field.split(polynomial)[0], self.field.generators), strict
+        ).relation()

@@ -120,7 +120,9 @@ def _domain_intervals(model: Parametric) -> Iterator[tuple[Algebraic | None, Alg
     """The open intervals on which every constraint holds strictly, and nothing divides by zero."""
     constraints = [f for f, _ in model.domain.inequalities(model.field) if f]
     factors = {str(g): g for f in (*constraints, *model.divisors) for g, _ in f.numer().factor()[1]}
-    cuts = sorted((r.minimal() for g in factors.values() for r in real_roots(g)), key=functools.cmp_to_key(Algebraic.compare))
+    cuts = sorted(
+        (r.minimal() for g in factors.values() for r in real_roots(g)), key=functools.cmp_to_key(Algebraic.compare)
+    )
     for low, high in itertools.pairwise([None, *cuts, None]):
         if all(LineOrder(low).sign(f) > 0 for f in constraints):
             yield low, high
@@ -185,9 +187,8 @@ def walk(model: Parametric, budget: Budget) -> tuple[list[Segment], list[Any]]:
                 if not segments or not _extends(segments[-1], answer, stretch):
                     segments.append(Segment(model, answer, stretch))
                     bar.update()
-                if len(segments) > budget.regions or stretch.high is not end:
-                    if reason := budget.exceeded(len(segments)):
-                        raise budget.error(reason, segments[: int(budget.regions)])
+                if reason := budget.exceeded(len(segments)):
+                    raise budget.error(reason, segments[: int(budget.regions)])
                 if stretch.high is end:
                     break
                 point = stretch.high

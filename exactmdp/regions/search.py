@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from exactmdp.algebra.orders import PointOrder
+from flint import fmpq
+
+from exactmdp.algebra.numbers import read_number
+from exactmdp.algebra.orders import OnBorderError, PointOrder
 from exactmdp.algebra.ratio import parts
-from exactmdp.errors import ExactMDPError, listing
+from exactmdp.errors import ExactMDPError, NoValueError, listing
 from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import Assignment
 from exactmdp.regions.cells import Budget, Cell, Parametric
 from exactmdp.regions.inequalities import Simplifier
 from exactmdp.regions.line import walk
 from exactmdp.regions.space import Zone, cover
-
-
-def _flat_domain(mdp: MDP) -> ExactMDPError:
-    shown = ", ".join(map(str, mdp.definition.domain.constraints[:12]))
-    return ExactMDPError(f"the conditions {shown} leave a parameter no room to vary; fix its value with subs(...)")
 
 
 def find_cells(mdp: MDP, budget: Budget) -> tuple[Sequence[Cell], list[Any] | None]:
@@ -32,23 +31,39 @@ def find_cells(mdp: MDP, budget: Budget) -> tuple[Sequence[Cell], list[Any] | No
         )
     cells, breakpoints = walk(model, budget) if len(mdp.parameters) == 1 else (cover(model, budget), None)
     if not cells:
-        raise _flat_domain(mdp)
+        shown = ", ".join(map(str, model.domain.constraints[:12]))
+        raise ExactMDPError(f"the conditions {shown} leave a parameter no room to vary; fix its value with subs(...)")
     return cells, breakpoints
 
 
-def cell_at(mdp: MDP, point: Assignment) -> Cell:
-    """The region that holds the point; on a border, one of those that meet there."""
+def cell_at(mdp: MDP, point: Assignment) -> Cell | None:
+    """The region that holds the point, or on a border one of those that do. An exceptional point is in none."""
     if missing := [name for name in mdp.parameters if name not in point.values or not point.values[name].is_number]:
         raise ExactMDPError(f"at= has no number for {listing(missing)}; give one for every parameter")
     if mdp.assigned(point).discount == 1 and mdp.discount != 1:
-        raise ExactMDPError(f"with {point}: a symbolic discount lies in [0, 1); for discount 1 use solve(mdp.subs(...))")
+        return None
     model = Parametric(mdp)
-    if model.domain.inner_point is None:
-        raise _flat_domain(mdp)
-    order = PointOrder(model.field, point.values, model.domain.inner_point)
-    with point.named_in_errors():
-        answer = model.solve(order)
+    for direction in _directions(model, point):
+        order = PointOrder(model.field, point.values, direction)
+        try:
+            if not all(order.sign(f) > 0 for f, _ in model.domain.inequalities(model.field) if f):
+                continue
+            answer = model.solve(order)
+        except (NoValueError, OnBorderError):
+            if not order.stepped_aside:
+                return None
+            continue
         fragile = (parts(fact.element)[0] for fact in model.graph_facts() + order.facts if fact.strict)
-        if not all(map(order.sign_at_point, fragile)) and not model.holds_at(answer, point.values):
-            raise ExactMDPError("the values jump at this point, so no region holds it; use solve(mdp.subs(...))")
-    return Zone(Simplifier(model, None), answer, order)
+        if all(map(order.sign_at_point, fragile)) or model.holds_at(answer, point.values):
+            return Zone(Simplifier(model, None), answer, order)
+    return None
+
+
+def _directions(model: Parametric, point: Assignment) -> Iterator[dict[str, fmpq]]:
+    """Ways to step off a border: toward points of the domain, and away from them."""
+    near = {name: read_number(x if x.is_Rational else x.evalf(30)) for name, x in point.values.items()}
+    inside = list(itertools.islice(model.domain.trial_points(), 2 ** min(len(near), 4))) or [model.domain.inner_point]
+    for target in filter(None, inside):
+        toward = {name: target[name] - x or fmpq(1, 1000) for name, x in near.items()}
+        yield toward
+        yield {name: -step for name, step in toward.items()}

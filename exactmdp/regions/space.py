@@ -15,6 +15,7 @@ from flint import fmpq
 
 from exactmdp import progress
 from exactmdp.algebra.domain import conjunction, disjunction
+from exactmdp.algebra.numbers import read_number, simplest_between
 from exactmdp.algebra.orders import PointOrder
 from exactmdp.algebra.smt import Inequality, Point, Prover, holds
 from exactmdp.errors import NoValueError, UndecidedError
@@ -66,14 +67,18 @@ class Zone(Cell):
     def _nearby(self) -> Iterator[dict[str, fmpq]]:
         """Rational points that close in on the point solved at, from the side on which it was solved."""
         order = self.order
-        assert order.toward is not None
+        assert order.direction is not None
         for digits in (0, 1, 2, 3, 4, 6, 8, 16, 32, 64, 256):
             step = fmpq(digits > 0, 10**digits)
-            if order.stepped_aside:
-                yield {g.name: path(step) for g, path in zip(order.field.generators, order.path(), strict=True)}
-                continue
-            near = {name: sympy.Rational(x if x.is_Rational else x.evalf(digits + 3)) for name, x in order.point.items()}
-            yield {name: fmpq(x.p, x.q) * (1 - step) + order.toward[name] * step for name, x in near.items()}
+            if order.stepped_aside and len(order.point) > 1:
+                point = {g.name: path(step) for g, path in zip(order.field.generators, order.path(), strict=True)}
+            else:
+                near = {
+                    name: read_number(x if x.is_Rational else x.evalf(digits + 20)) for name, x in order.point.items()
+                }
+                point = {name: x + order.direction[name] * step for name, x in near.items()}
+            yield {name: simplest_between(x - step / 20, x + step / 20) for name, x in point.items()}
+            yield point
 
 
 def _outside(piece: Piece, known: Sequence[Inequality] = ()) -> Iterator[Piece]:
@@ -102,7 +107,7 @@ class _Search:
                 return zone
         field = self.model.field
         named = {g.name: sympy.Rational(int(x.p), int(x.q)) for g, x in zip(field.generators, point, strict=True)}
-        order = PointOrder(field, named, {g.name: x + 1 for g, x in zip(field.generators, point, strict=True)})
+        order = PointOrder(field, named, dict.fromkeys(named, fmpq(1)))
         try:
             zone = Zone(self.simplifier, self.model.solve(order), order)
         except NoValueError as error:
@@ -136,7 +141,11 @@ class _Search:
         found: list[Zone] = []
         for zone in self.zones:
             twins = [other for other in found if self.model.same_values(other.answer, zone.answer)]
-            same = [t for t in twins if not self.model.rests_on_signs(t.answer) or np.array_equal(t.answer.policy, zone.answer.policy)]  # type: ignore[arg-type]
+            same = [
+                t
+                for t in twins
+                if not self.model.rests_on_signs(t.answer) or np.array_equal(t.answer.policy, zone.answer.policy)
+            ]  # type: ignore[arg-type]
             for twin in twins:
                 if twin not in same[:1]:
                     self._subtract(zone, twin)
@@ -167,7 +176,9 @@ class _Search:
         hull = [c for c in candidates if all(self.simplifier.implies(piece, c) for piece in pieces)]
         gaps = [self.simplifier.domain + hull]
         for piece in pieces:
-            gaps = [gap + rest for gap in gaps for rest in _outside(piece, gap) if not self.prover.impossible(gap + rest)]
+            gaps = [
+                gap + rest for gap in gaps for rest in _outside(piece, gap) if not self.prover.impossible(gap + rest)
+            ]
             if len(gaps) > 8 * len(pieces):
                 break
         return pieces if gaps else [self.simplifier.without_implied(hull)]
@@ -181,4 +192,6 @@ def cover(model: Parametric, budget: Budget) -> list[Zone]:
         zones = search.zones if model.is_continuous else search.merged()
     except UndecidedError:
         raise budget.error("z3 could not decide whether part of the domain is still uncovered", search.zones) from None
-    return sorted(zones, key=lambda zone: [[] if a.policy is None else a.policy.tolist() for a in zone.answer.earlier[::-1]])
+    return sorted(
+        zones, key=lambda zone: [[] if a.policy is None else a.policy.tolist() for a in zone.answer.earlier[::-1]]
+    )

@@ -132,7 +132,7 @@ class Result(tables.Displayed):
         else:
             guarantee = "exact" if self.exact else "inexact model, solved without rounding"
         steps = "" if self._answer.steps_left is None else f", {tables.count(self._answer.steps_left, 'step')} left"
-        where = "" if self.condition is sympy.true else f", where {printing.brief(self.condition, 200)}"
+        where = "" if self.condition is sympy.true else f", where {printing.brief(self.condition, 400)}"
         return f"{self._kind} ({guarantee}){steps}{where}"
 
     def _columns(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from exactmdp.errors import BudgetError, ExactMDPError
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import ActionMap
 from exactmdp.model.substitution import read_assignment
-from exactmdp.regions.cells import Budget, Cell
+from exactmdp.regions.cells import Budget, Cell, Spot
 from exactmdp.regions.search import cell_at, find_cells
 from exactmdp.results.base import Result
 from exactmdp.results.methods import DEFAULT_TOLERANCE, by_method, check_arguments, refuse_numeric
@@ -26,6 +26,8 @@ from exactmdp.solvers.criteria import optimum, sign_of
 from exactmdp.solvers.numeric import Tolerant
 from exactmdp.solvers.problem import compile_problem, numbers_of
 from exactmdp.solvers.valuation import Answer
+
+_LISTED_STATES = 4  # a longer policy is shown by how it differs from the region before
 
 
 def solve(
@@ -46,7 +48,8 @@ def solve(
         ``"exact"`` never gives a float. ``"numeric"`` gives floats with a true error bound. ``"auto"`` is exact
         unless the model is inexact or too large.
     at
-        A value for each parameter. Only the region that holds this point is found, with no search.
+        A value for each parameter. Only the region that holds this point is found, with no search. At an
+        exceptional point, where the values jump, the answer holds at that point alone.
     tolerance
         The absolute error allowed on the numeric path. The default widens where floats cannot reach it.
     max_regions, max_seconds
@@ -69,7 +72,12 @@ def solve(
     if not mdp.parameters:
         return _solve_numbers(mdp, method, tolerance)
     if point is not None:
-        return Solution.of_cells(mdp, [cell_at(mdp, point)], ())
+        cell = cell_at(mdp, point)
+        if cell is not None:
+            return Solution.of_cells(mdp, [cell], ())
+        with point.named_in_errors():
+            answer = _solve_numbers(mdp.subs(point.values), "exact", tolerance, keep_constants=True)._answer
+        return Solution.of_cells(mdp, [Spot(answer, {mdp.parameters[k]: x for k, x in point.values.items()})], ())
     try:
         return Solution.of_cells(mdp, *find_cells(mdp, Budget(max_regions, max_seconds, progress)))
     except BudgetError as error:
@@ -110,7 +118,7 @@ class _Optimum(Result):
 
     @cached_property
     def policy(self) -> ActionMap:
-        """An action for each state that is not terminal. It attains the values; with a horizon, it is the first step's."""
+        """An action for each state that is not terminal. It attains V*; with a horizon, it is the first step's."""
         return ActionMap(self.mdp, "policy", choices=self._single().policy)
 
     @cached_property
@@ -206,7 +214,7 @@ class Solution(_Optimum):
         return super()._single()
 
     def at(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Solution:
-        """The optimum with parameters fixed. It is solved again, so it is right on breakpoints and exceptional points."""
+        """The optimum with parameters fixed. It is solved again, so it is right at exceptional points too."""
         mdp = self.mdp.subs(mapping, **values)
         result = solve(mdp) if mdp.parameters else _solve_numbers(mdp, "auto", DEFAULT_TOLERANCE, keep_constants=True)
         return result if self._answer.steps_left == mdp.horizon else result.stage(self._answer.steps_left)  # type: ignore[arg-type]
@@ -234,22 +242,21 @@ class Solution(_Optimum):
         if len(self._cells) < 2:
             return super().shown()
         guarantee = "exact" if self.exact else "inexact model"
-        title = (
-            f"Optimal policies ({guarantee}) in {len(self._cells)} regions, for {printing.brief(self.mdp.domain, 200)}"
-        )
-        title = title.removesuffix(", for True")
-        rows = (
-            [str(i), region._cell.description(), self._changes(i)]
-            for i, region in enumerate(self.regions)
-        )
+        within = "" if self.mdp.domain is sympy.true else f", for {printing.brief(self.mdp.domain, 400)}"
+        title = f"Optimal policies ({guarantee}) in {len(self._cells)} regions{within}"
+        header = [
+            "region",
+            "where",
+            "policy" if len(self.regions[0].policy) <= _LISTED_STATES else "policy, then changes",
+        ]
+        order = (0, 1, 2) if len(self.mdp.parameters) == 1 else (0, 2, 1)  # inequalities are long, so they go last
+        rows = ([str(i), cell.description(), self._changes(i)] for i, cell in enumerate(self._cells))
         return [
-            tables.Table.of(
-                title, ["region", "where", "policy, or its changes from the row above"], rows, tables.SHOWN_ROWS
-            )
+            tables.Table.of(title, [header[k] for k in order], ([r[k] for k in order] for r in rows), tables.SHOWN_ROWS)
         ]
 
     def _changes(self, i: int) -> str:
         policy = self.regions[i].policy
-        before: Any = self.regions[i - 1].policy if i and len(policy) > 4 else {}
+        before: Any = self.regions[i - 1].policy if i and len(policy) > _LISTED_STATES else {}
         changed = [f"{tables.label(s)}: {policy.cell(s)}" for s in policy if s not in before or before[s] != policy[s]]
         return ", ".join(changed[:12]) + (", ..." if len(changed) > 12 else "") or "the same first step"

@@ -1,28 +1,37 @@
-"""Compare many random models with brute force:  python -m tests.benchmarks.agreement [COUNT] [FIRST_SEED]"""
+"""Compare many random models with brute force.
+
+python -m tests.benchmarks.agreement numbers|line|space [COUNT] [FIRST_SEED]
+"""
 
 import collections
 import sys
 import traceback
 
+import pytest
+
 from tests.random_models import check_seed
+from tests.random_regions import check_line, check_space
+
+CHECKS = {
+    "numbers": (check_seed, "(criterion, has a value)"),
+    "line": (check_line, "regions (None: refused, as some range has no value)"),
+    "space": (check_space, "regions (None: refused, as some range has no value)"),
+}
 
 
-def main(count=20_000, first=0):
-    tally, failed = collections.Counter(), []
+def main(kind, count=20_000, first=0):
+    (check, meaning), tally, failed = CHECKS[kind], collections.Counter(), []
     for seed in range(first, first + count):
         try:
-            tally[check_seed(seed)] += 1
-        except BaseException as error:  # pytest's own failures are not Exceptions
-            if isinstance(error, KeyboardInterrupt):
-                raise
+            tally[check(seed)] += 1
+        except (Exception, pytest.fail.Exception):
             failed.append(seed)
-            if len(failed) <= 5:
+            if len(failed) <= 4:
                 print(f"seed {seed}: {traceback.format_exc(-3)}")
-    for (setting, valued), number in sorted(tally.items()):
-        print(f"{setting}, {'with a value' if valued else 'refused by both'}: {number}")
+    print(f"models by {meaning}:", dict(sorted(tally.items(), key=str)))
     print(f"{len(failed)} disagreements in {count} models", *failed[:30])
     return bool(failed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(sys.argv[1], *map(int, sys.argv[2:])))
