@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from exactmdp.errors import BudgetError, ExactMDPError, NoValueError, UndecidedError, UnknownNameError
 
 if TYPE_CHECKING:
-    from exactmdp import examples, plot
+    from exactmdp import bandits, examples, learning, plot, testing
     from exactmdp.io.array_export import to_arrays
     from exactmdp.io.arrays import from_arrays
     from exactmdp.io.environments import from_gymnasium
@@ -21,19 +21,35 @@ if TYPE_CHECKING:
     from exactmdp.results.evaluation import Evaluation, evaluate
     from exactmdp.results.solution import Region, Solution, solve
     from exactmdp.sweeping.functions import numpy_function
+    from exactmdp.teaching.equations import Equations, bellman_equations
+    from exactmdp.teaching.improvement import policy_iteration
+    from exactmdp.teaching.report import Check, Report, Verdict
+    from exactmdp.teaching.rewards import discounted_return, returns
+    from exactmdp.teaching.steps import Step, Trace
+    from exactmdp.teaching.sweeps import value_iteration
+    from exactmdp.teaching.verification import verify
 
 __version__ = "0.1.0"
 
 __all__ = [
     "MDP",
     "BudgetError",
+    "Check",
+    "Equations",
     "Evaluation",
     "ExactMDPError",
     "NoValueError",
     "Region",
+    "Report",
     "Solution",
+    "Step",
+    "Trace",
     "UndecidedError",
     "UnknownNameError",
+    "Verdict",
+    "bandits",
+    "bellman_equations",
+    "discounted_return",
     "evaluate",
     "examples",
     "explore",
@@ -43,16 +59,22 @@ __all__ = [
     "from_prism",
     "from_rows",
     "gridworld",
+    "learning",
     "load",
     "numpy_function",
     "plot",
+    "policy_iteration",
+    "returns",
     "save",
     "solve",
+    "testing",
     "to_arrays",
+    "value_iteration",
+    "verify",
 ]
 
 # Names load on first use, so that the command's --help needs neither SymPy nor SciPy.
-_SUBPACKAGES = ("examples", "plot")
+_SUBPACKAGES = ("bandits", "examples", "learning", "plot", "testing")
 _NAMES_BY_MODULE = {
     "io.array_export": ("to_arrays",),
     "io.arrays": ("from_arrays",),
@@ -66,6 +88,13 @@ _NAMES_BY_MODULE = {
     "results.evaluation": ("Evaluation", "evaluate"),
     "results.solution": ("Region", "Solution", "solve"),
     "sweeping.functions": ("numpy_function",),
+    "teaching.equations": ("Equations", "bellman_equations"),
+    "teaching.improvement": ("policy_iteration",),
+    "teaching.report": ("Check", "Report", "Verdict"),
+    "teaching.rewards": ("discounted_return", "returns"),
+    "teaching.steps": ("Step", "Trace"),
+    "teaching.sweeps": ("value_iteration",),
+    "teaching.verification": ("verify",),
 }
 
 

@@ -1,0 +1,1 @@
+"""Checking printed answers, and showing the working: equations, traces and returns."""

@@ -1,0 +1,125 @@
+"""Reading a claimed number with the precision at which it was printed, and judging it."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactmdp.algebra import constants, printing
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.grammar import plain
+from exactmdp.algebra.numbers import read_number
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.teaching.report import Verdict
+
+MOST_DIGITS = 14  # later ones are the noise of whichever floats produced the printed number
+_MOST_PLACES = 1000
+_DECIMAL = re.compile(r"[+-]?(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?(%?)")
+_INFINITE = re.compile(r"([+-]?)(?:oo|∞|inf|infinity)", re.IGNORECASE)
+_TEN = sympy.Integer(10)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """``places`` is the decimal place that counts, or None for a claim that is meant exactly."""
+
+    text: str
+    value: Any
+    places: int | None = None
+
+
+def check_places(places: Any) -> None:
+    if places is not None and (not isinstance(places, (int, np.integer)) or abs(places) > _MOST_PLACES):
+        raise ExactMDPError(f"places {quote(places)} is not a number of decimal places; give one such as 2")
+
+
+def read_claim(given: Any, place: str, places: int | None = None) -> Claim:
+    """Text and ``Decimal`` keep their printed precision, and floats take ``places`` if it is given."""
+    if isinstance(given, sympy.Basic) and (given.has(sympy.Piecewise) or given in (sympy.oo, -sympy.oo, sympy.nan)):
+        return Claim(printing.brief(given), given)
+    is_float = isinstance(given, (float, np.floating, sympy.Float))
+    if not is_float and not isinstance(given, (str, Decimal)):
+        value = to_sympy(read_number(given, place))
+        return Claim(printing.brief(value), value)
+    shown = str(float(given) if isinstance(given, sympy.Float) else given).strip()
+    text = re.sub(r"^([+-])\s+", r"\1", plain(shown))
+    if infinite := _INFINITE.fullmatch(text):
+        return Claim(shown, -sympy.oo if infinite[1] == "-" else sympy.oo)
+    if text.lower() == "nan":
+        return Claim(shown, sympy.nan)
+    value, decimal = to_sympy(read_number(text, place)), _DECIMAL.fullmatch(text)
+    shown = " ".join(shown.split()) if len(shown) <= 100 else printing.brief(value)
+    if decimal is None:
+        return Claim(shown, value)
+    whole, fraction, exponent, percent = decimal.groups("")
+    printed = len(fraction) - int(exponent or 0) + 2 * len(percent)
+    finest = printed - len((whole + fraction).lstrip("0")) + MOST_DIGITS
+    return Claim(shown, value, min(int(places) if is_float and places is not None else printed, finest))
+
+
+def sign(value: Any) -> int:
+    """Of an exact constant."""
+    return (value.p > 0) - (value.p < 0) if value.is_Rational else constants.sign(value)
+
+
+def is_infinite(value: Any) -> bool:
+    """Infinite or undefined."""
+    return not math.isfinite(value) if isinstance(value, float) else value in (sympy.oo, -sympy.oo, sympy.nan)
+
+
+def judge(claim: Claim, truth: Any) -> Verdict:
+    """Both neighbours of an exact half count as rounded."""
+    if is_infinite(claim.value) or is_infinite(truth):
+        return Verdict.EXACT if claim.value == truth else Verdict.WRONG
+    error = truth - claim.value
+    side = sign(error)
+    if side == 0:
+        return Verdict.EXACT
+    if claim.places is None:
+        return Verdict.WRONG
+    unit = _TEN**-claim.places
+    nearest = _rounded(claim.value, claim.places)  # differs only if the claim has more digits than count
+    if sign(unit / 2 - side * error) >= 0 or (nearest != claim.value and _within(truth, nearest, unit / 2)):
+        return Verdict.ROUNDED
+    toward_zero = sign(claim.value) in (0, side)
+    return Verdict.TRUNCATED if toward_zero and sign(unit - side * error) > 0 else Verdict.WRONG
+
+
+def judge_between(claim: Claim, near: float, bound: float) -> Verdict | None:
+    """The verdict if it is the same for every truth within ``bound`` of a float. It is never ``"exact"``."""
+    if not math.isfinite(near):
+        return judge(claim, sympy.nan if math.isnan(near) else sympy.oo if near > 0 else -sympy.oo)
+    low, high = (to_sympy(near) + side * to_sympy(float(bound)) for side in (-1, 1))
+    truths = [low, high]
+    if not is_infinite(claim.value) and sign(claim.value - low) >= 0 <= sign(high - claim.value):
+        if claim.places is None:
+            return None
+        truths.append(claim.value)
+    found = {Verdict.ROUNDED if (verdict := judge(claim, truth)).ok else verdict for truth in truths}
+    return found.pop() if len(found) == 1 else None
+
+
+def _within(value: Any, centre: Any, reach: Any) -> bool:
+    return sign(value - centre + reach) >= 0 <= sign(centre + reach - value)
+
+
+def _rounded(value: Any, places: int) -> Any:
+    scale = _TEN**places
+    return sign(value) * sympy.floor(sign(value) * value * scale + sympy.S.Half) / scale
+
+
+def correction(claim: Claim, truth: Any, verdict: Verdict) -> str:
+    """What should have been printed."""
+    if verdict.ok or claim.places is None or not 0 <= claim.places <= 30 or is_infinite(truth):
+        return ""
+    scaled = _rounded(to_sympy(truth), claim.places) * _TEN**claim.places
+    digits = printing.text(abs(scaled)).rjust(claim.places + 1, "0")
+    point = len(digits) - claim.places
+    right = f"{'-' if scaled < 0 else ''}{digits[:point]}.{digits[point:]}".rstrip(".")
+    return f"{'cut off, not rounded; ' if verdict is Verdict.TRUNCATED else ''}the true value rounds to {right}"

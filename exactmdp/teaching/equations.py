@@ -1,0 +1,276 @@
+"""A model's Bellman equations, as SymPy and as LaTeX."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactmdp import tables
+from exactmdp.algebra import printing
+from exactmdp.algebra.arrays import Coded
+from exactmdp.algebra.fields import as_floats
+from exactmdp.errors import one_of
+from exactmdp.model.mdp import MDP
+from exactmdp.model.policy import Plan, Rule, read_policy
+from exactmdp.results.methods import DEFAULT_TOLERANCE, check_arguments
+from exactmdp.solvers.problem import compile_problem, exact_field, final_values, float_field, probabilities_in
+from exactmdp.teaching.report import subject_of
+
+_FORMS = ("v", "q", "c")
+
+
+class Unknown(sympy.Symbol):
+    """A symbol such as ``V(high)`` or ``Q_2(low, wait)``, whose brackets hold text in LaTeX too."""
+
+    __slots__ = ()
+
+    def _latex(self, _: Any) -> str:
+        head, _, inside = self.name.partition("(")
+        letter, _, stage = head.partition("_")
+        return letter + (f"_{{{stage}}}" if stage else "") + rf"(\text{{{printing.latex_text(inside[:-1])}}})"
+
+
+class Equations(tables.Displayed, tuple[Any, ...]):
+    """A tuple of SymPy equations, each with one unknown on its left. ``sympy.solve`` takes it as it is.
+
+    Attributes
+    ----------
+    subjects
+        What each equation's unknown belongs to: a state or a ``(state, action)``.
+    title
+        Which equations these are, in words.
+    """
+
+    subjects: tuple[Hashable, ...] = ()
+    title = "Equations"
+
+    @property
+    def unknowns(self) -> tuple[sympy.Symbol, ...]:
+        """The left-hand sides."""
+        return tuple(equation.lhs for equation in self)
+
+    @cached_property
+    def of(self) -> Mapping[Any, Any]:
+        """The equation of a state, or of a ``(state, action)``. With a horizon, it is that of the first step."""
+        return dict(zip(self.subjects, self, strict=True))
+
+    def text(self) -> str:
+        """Every equation in full, one on each line."""
+        return "\n".join(map(_text, self))
+
+    def latex(self) -> str:
+        """An ``align*`` environment, which needs the package amsmath."""
+        return _aligned(self, "align*")
+
+    def table(self, most: int | None = None) -> tables.Table:
+        return tables.Table.of(self.title, ["unknown", "equals"], (equation.args for equation in self), most)
+
+    def _cut(self) -> str:
+        rest = len(self) - tables.SHOWN_ROWS
+        return f"... and {rest:,} more" if rest > 0 else ""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(_text, self[: tables.SHOWN_ROWS])) + (
+            f"\n{self._cut()}; see .text()" if self._cut() else ""
+        )
+
+    def _repr_latex_(self) -> str:
+        return f"$${_aligned(self[: tables.SHOWN_ROWS], 'aligned', self._cut())}$$"
+
+    def _repr_html_(self) -> Any:
+        return None  # a notebook then typesets the LaTeX
+
+
+def _text(equation: Any) -> str:
+    return f"{equation.lhs.name} = {printing.text(equation.rhs)}"
+
+
+def _aligned(equations: Any, environment: str, footer: str = "") -> str:
+    lines = [f"{printing.latex(equation.lhs)} &= {_stacked(equation.rhs)}" for equation in equations]
+    lines += [rf"&\text{{{footer}}}"] if footer else []
+    return "\n".join([rf"\begin{{{environment}}}", " \\\\\n".join(lines), rf"\end{{{environment}}}"])
+
+
+def _stacked(side: Any) -> str:
+    """The alternatives of a maximum one above the other, since side by side they overrun the page."""
+    if not isinstance(side, (sympy.Max, sympy.Min)) or all(option.is_Atom for option in side.args):
+        return printing.latex(side)
+    options = r" \\ ".join(map(printing.latex, side.args))
+    return rf"\{type(side).__name__.lower()} \left\{{ \begin{{array}}{{l}} {options} \end{{array}} \right\}}"
+
+
+class _Writer:
+    """Writes V, Q and C in terms of one another. A stage is the steps left, or None without a horizon."""
+
+    def __init__(self, mdp: MDP, plan: Plan | None) -> None:
+        self.mdp, self.plan, self.store = mdp, plan, mdp.definition.store
+        definition, self.average = mdp.definition, mdp.criterion == "average"
+        parameters = plan.domain.parameters if plan else mdp.parameters
+        self.floats = not parameters and (definition.inexact or (plan is not None and plan.inexact))
+        self.field: Any = float_field(definition, plan) if self.floats else exact_field(definition, plan)
+        self.problem = problem = compile_problem(definition, self.field)
+        self.rewards, self.chances = self._numbers(problem.rewards), self._numbers(problem.matrix.weights)
+        self.final = self._numbers(Coded(final_values(definition, problem)))
+        self.discount = sympy.Float(float(mdp.discount)) if self.floats and mdp.discount != 1 else mdp.discount
+        self.first, self.starts, self.targets = (
+            a.tolist() for a in (self.store.first, self.store.starts, self.store.targets)
+        )
+        self.terminal, self.owner = self.store.is_terminal.tolist(), self.store.owner.tolist()
+        self.state_names, self.action_names = (
+            _distinct_names(self.store.states),
+            _distinct_names(self.store.actions.table),
+        )
+        self._shares: dict[Rule, list[Any]] = {}
+        self._written: dict[Any, Any] = {}
+
+    def _numbers(self, numbers: Coded) -> list[Any]:
+        if self.floats:
+            floats = as_floats(getattr(numbers.table, "mid", numbers.table)).tolist()
+            return (
+                numbers.with_table(np.array([sympy.Float(x) if x else sympy.S.Zero for x in floats])).dense().tolist()
+            )
+        return numbers.map(self.field.expression).dense().tolist()
+
+    def unknown(self, form: str, position: int, stage: int | None) -> Any:
+        """``position`` is a state's for the forms v and g, and otherwise a choice's."""
+        letter = {"v": "h" if self.average else "V", "g": "g"}.get(form, form.upper())
+        letter += "" if stage is None else f"_{stage}"
+        if form in "vg":
+            return Unknown(subject_of(letter, self.state_names[self.store.states[position]]))
+        state, action = self.store.states[self.owner[position]], self.store.actions.item(position)
+        return Unknown(subject_of(letter, self.state_names[state], self.action_names[action]))
+
+    @cached_property
+    def has_one_gain(self) -> bool:
+        """With a single end component and no terminal state, every state has the same gain."""
+        problem = self.problem if self.plan is None else self.problem.under(self.plan.rules[0], self.plan.inexact)
+        labels = problem.graph.end_components()[0]
+        return not any(self.terminal) and len(np.unique(labels[labels >= 0])) == 1
+
+    def gain(self, state: int) -> Any:
+        if not self.average or self.terminal[state]:
+            return sympy.S.Zero
+        return _single_gain(self.mdp, self.plan) if self.has_one_gain else self.unknown("g", state, None)
+
+    def chosen(self, state: int, stage: int | None, worth: Any) -> Any:
+        """The best of ``worth(choice)`` over a state's choices, or its mean under the policy."""
+        if self.plan is None:
+            options = dict.fromkeys(worth(choice) for choice in range(self.first[state], self.first[state + 1]))
+            return (sympy.Max if self.mdp.objective == "max" else sympy.Min)(*options, evaluate=False)
+        rule = self.plan.rules[-stage if stage is not None and len(self.plan.rules) > 1 else 0]
+        if rule.shares is None or rule.starts is None:
+            return worth(int(rule.choices[state]))
+        if rule not in self._shares:
+            self._shares[rule] = self._numbers(
+                probabilities_in(self.field, rule.shares, rule.starts, self.plan.inexact)
+            )
+        taken = range(rule.starts[state], rule.starts[state + 1])
+        return sympy.Add(*(self._shares[rule][i] * worth(int(rule.choices[i])) for i in taken))
+
+    def mean_after(self, choice: int, worth: Any) -> Any:
+        entries = range(self.starts[choice], self.starts[choice + 1])
+        return sympy.Add(*(self.chances[entry] * worth(self.targets[entry]) for entry in entries))
+
+    def v(self, state: int, stage: int | None, given: str, *, expand: bool = False) -> Any:
+        """V in terms of the form ``given``. In terms of V it is the unknown itself, unless asked to ``expand``."""
+        key = state, stage, expand
+        if key not in self._written:
+            if given == "v" and not expand:
+                self._written[key] = self.unknown("v", state, stage)
+            elif self.terminal[state] or stage == 0:
+                self._written[key] = self.final[state]
+            else:
+                self._written[key] = self.chosen(state, stage, lambda choice: self.q(choice, stage, given))
+        return self._written[key]
+
+    def q(self, choice: int, stage: int | None, given: str, *, expand: bool = False) -> Any:
+        if given == "q" and not expand:
+            return self.unknown("q", choice, stage)
+        return self.rewards[choice] + self.c(choice, stage, given, expand=expand and given == "q")
+
+    def c(self, choice: int, stage: int | None, given: str, *, expand: bool = False) -> Any:
+        if given == "c" and not expand:
+            return self.unknown("c", choice, stage)
+        if given == "q" and not expand:
+            return self.unknown("q", choice, stage) - self.rewards[choice]
+        following = self.mean_after(choice, lambda state: self.v(state, stage and stage - 1, given))
+        return self.discount * following - self.gain(self.owner[choice])
+
+    def gain_equations(self) -> list[tuple[Hashable, Any, Any]]:
+        return [
+            (name, self.gain(state), self.chosen(state, None, lambda choice: self.mean_after(choice, self.gain)))
+            for state, name in enumerate(self.store.states)
+            if self.average and not self.has_one_gain and not self.terminal[state]
+        ]
+
+    def equations(self, form: str, given: str, stage: int | None) -> list[tuple[Hashable, Any, Any]]:
+        """(key, left, right) for each unknown of the form."""
+        if form == "v":
+            keys = dict(enumerate(self.store.states))
+        else:
+            choices = [] if stage == 0 else np.flatnonzero(~self.store.is_terminal[self.store.owner]).tolist()
+            keys = {c: (self.store.states[self.owner[c]], self.store.actions.item(c)) for c in choices}
+        write = getattr(self, form)
+        return [
+            (key, self.unknown(form, i, stage), write(i, stage, given, expand=form == given)) for i, key in keys.items()
+        ]
+
+
+def _single_gain(mdp: MDP, plan: Plan | None) -> sympy.Symbol:
+    name, taken = "g", plan.domain.parameters if plan else mdp.parameters
+    while name in taken:
+        name += "'"
+    return sympy.Symbol(name)
+
+
+def _distinct_names(names: Any) -> dict[Hashable, Hashable]:
+    """Names as they are, unless two would print alike, as 1 and "1" do."""
+    names = list(dict.fromkeys(names))
+    texts = [tables.label(name) for name in names]
+    counts = collections.Counter(text.removeprefix("(").removesuffix(")") for text in texts)
+    return {
+        name: name if counts[text.removeprefix("(").removesuffix(")")] == 1 else f"{name!r} #{i}"
+        for i, (name, text) in enumerate(zip(names, texts, strict=True))
+    }
+
+
+def bellman_equations(mdp: MDP, policy: Any = None, *, form: str = "v", in_terms_of: str | None = None) -> Equations:
+    """The expectation equations of a policy, or without one the optimality equations.
+
+    With a horizon there is a set for each number of steps left, written as a subscript. Under the average criterion
+    they hold the gain g and the bias h. At discount 1 they may have other solutions besides the values.
+
+    Parameters
+    ----------
+    form
+        ``"v"`` for state values, ``"q"`` for action values, or ``"c"`` for continuation values, C = Q - R.
+    in_terms_of
+        Another form, for the equations that convert it to ``form``.
+
+    Examples
+    --------
+    >>> import exactmdp as em
+    >>> em.bellman_equations(em.examples.recycling_robot(), {"high": "wait", "low": "recharge"})
+    V(high) = r_wait + gamma*V(high)
+    V(low) = gamma*V(high)
+    """
+    check_arguments(mdp, "auto", DEFAULT_TOLERANCE)
+    form = one_of("form", form.lower() if isinstance(form, str) else form, _FORMS)
+    given = form if in_terms_of is None else in_terms_of.lower() if isinstance(in_terms_of, str) else in_terms_of
+    one_of("form", given, _FORMS)
+    writer = _Writer(mdp, None if policy is None else read_policy(mdp, policy))
+    rows = writer.gain_equations() if form == given else []
+    for stage in [None] if mdp.horizon is None else range(mdp.horizon + 1):
+        rows += writer.equations(form, given, stage)
+    equations = Equations(sympy.Eq(left, right, evaluate=False) for _, left, right in rows)
+    equations.subjects = tuple(key for key, _, _ in rows)
+    kind = "optimality" if policy is None else "expectation"
+    equations.title = (
+        f"Bellman {kind} equations in {form.upper()}" if form == given else f"{form.upper()} from {given.upper()}"
+    )
+    return equations

@@ -1,0 +1,258 @@
+"""Value iteration and iterative policy evaluation, with every sweep kept."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactmdp import tables
+from exactmdp.algebra.arrays import Array, Vector, first_in_rows, objects
+from exactmdp.algebra.domain import Domain
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.algebra.fields import ZERO, field_of
+from exactmdp.algebra.numbers import read, substitute, symbols_by_name
+from exactmdp.algebra.orders import order_of
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.model.mdp import MDP
+from exactmdp.model.policy import ActionMap, Plan, read_policy
+from exactmdp.results.methods import DEFAULT_TOLERANCE, check_arguments, refuse_numeric
+from exactmdp.results.values import ActionValues, ExactSource, FloatSource, Values
+from exactmdp.solvers.criteria import sign_of
+from exactmdp.solvers.horizon import best_choices
+from exactmdp.solvers.problem import Problem, compile_problem, final_values, float_field, numbers_of
+from exactmdp.solvers.valuation import Valuation
+from exactmdp.teaching.layouts import by_state
+from exactmdp.teaching.steps import Step, Trace
+
+MAX_FORMULA_NODES = 20_000  # undecided maxima nest, so a formula can double with each sweep
+
+
+def check_count(value: Any, name: str, least: int) -> int:
+    if not isinstance(value, (int, np.integer, sympy.Integer)) or value < least:
+        raise ExactMDPError(f"{name} {quote(value)} is not a count; give a whole number, at least {least}")
+    return int(value)
+
+
+class Sweeper:
+    """A vector of values, and Bellman backups of it in the arithmetic that the model and the start call for."""
+
+    def __init__(self, mdp: MDP, plan: Plan | None, start: Any, method: str, place: str = "start") -> None:
+        definition, self.mdp, self.plan = mdp.definition, mdp, plan
+        readings = {
+            mdp.definition.store.position(s): read(x, f"{place}[{quote(s)}]") for s, x in _entries(mdp, start, place)
+        }
+        domain = definition.domain if plan is None else plan.domain
+        symbols = symbols_by_name(r.number for r in readings.values()) | domain.parameters
+        self.domain = Domain(symbols, domain.constraints)
+        refuse_numeric(symbols, method)
+        inexact = (
+            not mdp.exact or (plan is not None and plan.inexact) or any(r.meant is None for r in readings.values())
+        )
+        self.numeric = method == "numeric" or (method == "auto" and inexact and not symbols)
+        self.exact = not inexact and not self.numeric
+        numbers = [substitute(readings[i].number, symbols) if i in readings else ZERO for i in range(len(mdp.states))]
+        self._load(numbers)
+        if start is None and mdp.horizon is not None:
+            self.vector = final_values(definition, self.problem)
+
+    def _load(self, numbers: Sequence[Any]) -> None:
+        definition = self.mdp.definition
+        self.field: Any = (
+            float_field(definition, self.plan)
+            if self.numeric
+            else field_of([*numbers_of(definition, self.plan), *numbers])
+        )
+        self.problem = compile_problem(definition, self.field)
+        self.vector = self.field.vector(objects(numbers))
+        vars(self).pop("order", None)
+
+    @cached_property
+    def order(self) -> Any:
+        return order_of(self.field)
+
+    def _source(self, vector: Vector) -> Any:
+        valuation = Valuation.of(self.field, vector)
+        return FloatSource(valuation, 1, len(vector)) if self.numeric else ExactSource(valuation, 1)
+
+    def values(self) -> Values:
+        return Values(self.mdp, "V", self._source(self.vector))
+
+    def action_values(self, q: Vector) -> ActionValues:
+        return ActionValues(self.mdp, "Q", self._source(q))
+
+    def best(self, problem: Problem, q: Vector) -> tuple[Vector, Array]:
+        """Each state's best Q, and which choices have it; with floats, which may have it."""
+        maximise = sign_of(self.mdp.definition) > 0
+        scores = q if maximise else -q
+        values, _, greedy = best_choices(problem, self.order, scores)
+        self.order.forget_since(0)
+        if greedy is None:
+            greedy = (scores - values[problem.graph.owner]).upper >= 0
+        return values if maximise else -values, greedy
+
+    def evaluate(self, chain: Problem, *, in_place: bool) -> None:
+        """One sweep under a policy."""
+        if not in_place:
+            self.vector = chain.backup(self.vector)
+            return
+        self.vector = self.vector.copy()
+        for state, block in enumerate(_blocks(chain)):
+            self.vector[state : state + 1] = block.backup(self.vector)
+
+    def optimise(self, title: str, *, in_place: bool) -> Step:
+        """One sweep that takes the best action."""
+        if self.domain.parameters:
+            return self._optimise_formulas(title, in_place=in_place)
+        if in_place:
+            self.vector, q = self.vector.copy(), self.field.constants(self.problem.matrix.height)
+            greedy = np.zeros(len(q), dtype=bool)
+            for state, block in enumerate(_blocks(self.problem)):
+                own = slice(self.problem.first[state], self.problem.first[state + 1])
+                q[own] = block.backup(self.vector)
+                self.vector[state : state + 1], greedy[own] = self.best(block, q[own])
+        else:
+            q = self.problem.backup(self.vector)
+            self.vector, greedy = self.best(self.problem, q)
+        return self._step(title, self.action_values(q), greedy)
+
+    def _step(self, title: str, q: ActionValues, greedy: Array | None) -> Step:
+        if greedy is None:
+            return Step(title, self.values(), q_values=q)
+        policy = ActionMap(self.mdp, "policy", choices=first_in_rows(greedy, self.problem.first))
+        return Step(title, self.values(), policy, q, ActionMap(self.mdp, "greedy actions", flags=greedy))
+
+    def _optimise_formulas(self, title: str, *, in_place: bool) -> Step:
+        """A maximum that the domain does not settle stays a ``Max``, which later sweeps treat as one more variable."""
+        formulas = [self.field.expression(value) for value in self.vector]
+        first, q, greedy = self.problem.first.tolist(), [], []
+        backed_up = self.problem.backup(self.vector)
+        for state in range(len(formulas)):
+            options = [self.field.expression(value) for value in backed_up[first[state] : first[state + 1]]]
+            contenders = self._contenders(options)
+            best = sympy.Max if self.mdp.objective == "max" else sympy.Min
+            formulas[state] = _checked_size(best(*contenders, evaluate=False), title)
+            q += options
+            greedy += [len(contenders) == 1 and option == contenders[0] for option in options]
+            if in_place:
+                self._load(formulas)
+                backed_up = self.problem.backup(self.vector)
+        self._load(formulas)
+        flags = np.array(greedy)
+        settled = (first_in_rows(flags, self.problem.first) < len(flags)).all()
+        return self._step(title, ActionValues(self.mdp, "Q", Listed(q)), flags if settled else None)
+
+    def _contenders(self, options: list[Any]) -> list[Any]:
+        """The formulas that no other is proved to match or beat on the whole domain."""
+        kept: list[Any] = []
+        worse = -sign_of(self.mdp.definition)
+        for option in dict.fromkeys(options):
+            signs = {other: self.domain.possible_signs(option - other) for other in kept}
+            if all(-worse in found for found in signs.values()):
+                kept = [*(other for other in kept if worse in signs[other]), option]
+        return kept
+
+
+class Listed:
+    """A source of values that are in SymPy already."""
+
+    error_bound: float = 0
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = values
+
+    def read(self, position: int) -> Any:
+        return self.values[position]
+
+
+def _checked_size(formula: Any, title: str) -> Any:
+    nodes = sympy.preorder_traversal(formula) if formula.has(sympy.Max, sympy.Min) else ()
+    if any(count > MAX_FORMULA_NODES for count, _ in enumerate(nodes)):
+        raise ExactMDPError(
+            f"{title}: the best actions depend on the parameters, and the nested maxima pass {MAX_FORMULA_NODES:,} "
+            "terms; ask for fewer sweeps, narrow the domain with assume=, or use solve(mdp.replace(horizon=...))"
+        )
+    return to_sympy(formula)
+
+
+def _entries(mdp: MDP, start: Any, place: str) -> Any:
+    if start is None:
+        return []
+    if isinstance(start, Step):
+        start = start.values
+    if callable(start) and not isinstance(start, sympy.Basic):
+        return [(state, start(state)) for state in mdp.states]
+    is_table = isinstance(start, (Mapping, list, tuple)) or getattr(start, "ndim", 0) > 0
+    if is_table or (isinstance(start, str) and "\n" in start.strip()):
+        return by_state(mdp, start, place).items()
+    return [(state, start) for state in mdp.states if mdp.actions(state)]
+
+
+def _blocks(problem: Problem) -> Iterator[Problem]:
+    """Each state's choices as a problem of their own. They are kept on the problem, for the next sweep."""
+    if "blocks" not in vars(problem):
+        rows = (np.arange(low, high) for low, high in zip(problem.first[:-1], problem.first[1:], strict=True))
+        vars(problem)["blocks"] = [
+            dataclasses.replace(
+                problem,
+                first=np.array([0, len(own)]),
+                matrix=(matrix := problem.weights.rows(own)).with_weights(matrix.weights.compact()),
+                rewards=problem.rewards[own],
+                undiscounted=True,  # the weights hold the discount already
+            )
+            for own in rows
+        ]
+    return iter(vars(problem)["blocks"])
+
+
+def value_iteration(
+    mdp: MDP, sweeps: int, *, start: Any = None, policy: Any = None, in_place: bool = False, method: str = "auto"
+) -> Trace:
+    """Every sweep of value iteration, or with a ``policy`` of iterative policy evaluation.
+
+    ``trace[k]`` is the :class:`Step` after k sweeps, and ``trace[0]`` the start. With free parameters the values are
+    formulas, in which a ``Max`` stands wherever the domain does not settle the best action.
+
+    Parameters
+    ----------
+    start
+        ``{state: value}`` with 0 for the rest, a list, a grid, a function of the state, or one number or formula for
+        every state that is not terminal. The default is 0, or with a horizon the final rewards.
+    in_place
+        Whether each state, in the order of ``mdp.states``, sees the new values of those before it.
+    method
+        ``"auto"`` is exact unless the input is inexact. ``"numeric"`` gives floats, with a bound on their rounding.
+
+    Examples
+    --------
+    >>> import exactmdp as em
+    >>> trace = em.value_iteration(em.examples.world_4x3(discount=0.5), 2, start={(4, 3): 1, (4, 2): -1})
+    >>> [step.values[3, 3] for step in trace]
+    [0, 9/25, 47/125]
+    """
+    check_arguments(mdp, method, DEFAULT_TOLERANCE)
+    sweeps, plan = check_count(sweeps, "sweeps", 0), None if policy is None else read_policy(mdp, policy)
+    if plan is not None and len(plan.rules) != 1 and sweeps > len(plan.rules):
+        raise ExactMDPError(f"the list has {len(plan.rules)} policies and there are {sweeps} sweeps; ask for fewer")
+    sweeper = Sweeper(mdp, plan, start, method)
+    chains = [sweeper.problem.under(rule, plan.inexact) for rule in reversed(plan.rules)] if plan else []
+    steps = [Step("start", sweeper.values())]
+    for done in range(sweeps):
+        if plan is None:
+            steps.append(sweeper.optimise(f"sweep {done + 1}", in_place=in_place))
+        else:
+            sweeper.evaluate(chains[done % len(chains)], in_place=in_place)
+            steps.append(Step(f"sweep {done + 1}", sweeper.values()))
+    converged = sweeps > 0 and not sweeper.numeric and all(steps[-1][s] == steps[-2][s] for s in mdp.states)
+    name = "Value iteration" if plan is None else "Iterative policy evaluation"
+    title = f"{name} ({guarantee(sweeper.exact, sweeper.numeric)}), {tables.count(sweeps, 'sweep')}"
+    title += " in place" * bool(in_place) + ", converged" * converged
+    return Trace(mdp, title, steps, exact=sweeper.exact, converged=converged)
+
+
+def guarantee(exact: bool, numeric: bool) -> str:
+    return "exact" if exact else "numeric" if numeric else "inexact input, no rounding"
