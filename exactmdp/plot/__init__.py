@@ -5,8 +5,19 @@ Each function but :func:`graph` returns Matplotlib's ``Axes``, and draws on ``ax
 
 from exactmdp.plot.backups import backup
 from exactmdp.plot.curves import values_against
+from exactmdp.plot.experiments import bandit_runs, learning_curves, parameter_study
 from exactmdp.plot.graphs import Graph, graph
 from exactmdp.plot.grids import grid
 from exactmdp.plot.maps import regions
 
-__all__ = ["Graph", "backup", "graph", "grid", "regions", "values_against"]
+__all__ = [
+    "Graph",
+    "backup",
+    "bandit_runs",
+    "graph",
+    "grid",
+    "learning_curves",
+    "parameter_study",
+    "regions",
+    "values_against",
+]

@@ -9,8 +9,8 @@ from exactmdp import tables
 from exactmdp.algebra import printing
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.extras import require
+from exactmdp.learning.environment import Behaviour
 from exactmdp.model.mdp import MDP
-from exactmdp.model.policy import read_policy
 from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation, evaluate
 from exactmdp.results.solution import solve
@@ -35,7 +35,7 @@ def number(value: Any, width: int = 24) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     text = printing.text(value)
-    if len(text) > min(width, 12) and value.is_number:
+    if value.is_number and len(text) > max(width // 4, 7):
         return f"≈{float(value):.4g}"
     return printing.brief(value, width).replace("**", "^")
 
@@ -70,9 +70,5 @@ def value_name(result: Result) -> str:
 
 def actions_taken(mdp: MDP, policy: Any) -> dict[Hashable, tuple[Hashable, ...]]:
     """The actions that any form of policy may take; with a horizon, at the first step."""
-    store, rule = mdp.definition.store, read_policy(mdp, policy).rules[0]
-    taken: dict[Hashable, tuple[Hashable, ...]] = {}
-    for owner, action in zip(store.owner[rule.choices].tolist(), store.actions[rule.choices].dense(), strict=True):
-        if not store.is_terminal[owner]:
-            taken[store.states[owner]] = (*taken.get(store.states[owner], ()), action)
-    return taken
+    behaviour = Behaviour(mdp, policy)
+    return {state: tuple(behaviour.chances(state)) for state in mdp.states}

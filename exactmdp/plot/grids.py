@@ -70,7 +70,7 @@ def grid(subject: Any, *, policy: Any = None, values: Any = None, places: int = 
     return ax
 
 
-def _read_values(mdp: Any, values: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+def _read_values(mdp: Any, values: Any) -> dict[Hashable, Any]:
     for state in values:
         mdp.definition.store.position(state, "values")
     return {

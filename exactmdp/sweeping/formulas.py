@@ -29,7 +29,7 @@ COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_FUNCTIONS = {
+_FUNCTIONS: dict[Any, Any] = {
     sympy.Pow: np.power,
     sympy.exp: np.exp,
     sympy.log: np.log,
@@ -153,10 +153,10 @@ class Points:
         mantissa, exponent = (np.full(self._count, part) for part in split_exponent(product.scale))
         for factor, power in product.factors:
             base, shift = self._factor(factor)
-            while power:  # a mantissa to a power of over 1,000 could leave the floats
-                taken = max(-1000, min(1000, power))
+            for done in range(0, abs(power), 1000):  # a mantissa to a higher power could leave the floats
+                taken = min(1000, abs(power) - done) * (1 if power > 0 else -1)
                 mantissa, carried = np.frexp(mantissa * base**taken)
-                exponent, power = exponent + shift * taken + carried, power - taken
+                exponent = exponent + shift * taken + carried
         return mantissa, exponent
 
     def _factor(self, factor: Factor) -> tuple[Array, Array]:

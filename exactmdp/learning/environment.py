@@ -1,0 +1,120 @@
+"""A model and a policy as a learner meets them: one step at a time."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import sympy
+
+from exactmdp.algebra.expressions import to_sympy
+from exactmdp.errors import ExactMDPError, listing, quote
+from exactmdp.experiments import generator, whole
+from exactmdp.model.mdp import MDP
+from exactmdp.model.policy import read_policy
+
+MOST_STEPS = 100_000  # in a trial that was asked to run to its end
+
+
+def starts_of(mdp: MDP) -> dict[Hashable, Any]:
+    if mdp.initial is None:
+        raise ExactMDPError("the model has no start; give it one with replace(initial=...)")
+    return mdp.initial
+
+
+class Behaviour:
+    """Any form of policy, as the chance of each action."""
+
+    def __init__(self, mdp: MDP, policy: Any) -> None:
+        self._store, self.plan = mdp.definition.store, read_policy(mdp, policy)
+
+    def stage(self, step: int) -> int:
+        return min(step, len(self.plan.rules) - 1)
+
+    def chances(self, state: Hashable, step: int = 0) -> dict[Hashable, Any]:
+        store, rule = self._store, self.plan.rules[self.stage(step)]
+        position = store.position(state)
+        if store.is_terminal[position]:
+            return {}
+        if rule.starts is None or rule.shares is None:
+            return {store.actions.item(rule.choices[position]): sympy.S.One}
+        entries = range(rule.starts[position], rule.starts[position + 1])
+        return {store.actions.item(rule.choices[i]): to_sympy(rule.shares.item(i)) for i in entries}
+
+
+class Payments:
+    """A step's reward in a trial is all that the step earns, so that a trial's return is a sample of the value."""
+
+    def __init__(self, mdp: Any) -> None:
+        if not isinstance(mdp, MDP):
+            raise ExactMDPError(f"{quote(mdp)} is not a model; build one with MDP(...), from_rows(...) or load(...)")
+        self.mdp, self.terminal = mdp, set(mdp.terminal)
+        self._state_rewards, self._final_rewards = mdp.state_rewards or {}, mdp.final_rewards or {}
+
+    def outcomes(self, state: Hashable, action: Hashable, step: int = 0) -> list[tuple[Any, Hashable, Any]]:
+        """``(probability, next_state, reward)``. The last step also earns what its next state is worth."""
+        found = []
+        for probability, target, reward in self.mdp.outcomes(state, action):
+            ending = self._state_rewards if target in self.terminal else self._final_rewards if self.last(step) else {}
+            earned = reward + self._state_rewards.get(state, 0) + self.mdp.discount * ending.get(target, 0)
+            found.append((probability, target, earned if self.mdp.exact or earned.free_symbols else float(earned)))
+        return found
+
+    def last(self, step: int) -> bool:
+        return step + 1 == self.mdp.horizon
+
+
+class Lottery:
+    """Draws one of some prizes from a uniform number."""
+
+    def __init__(self, chances: Sequence[Any], prizes: Sequence[Any], place: str) -> None:
+        if free := {s.name for chance in chances for s in chance.free_symbols}:
+            raise ExactMDPError(
+                f"{place}: cannot draw at random while {listing(sorted(free))} is free; give it a value"
+            )
+        self._edges, self._prizes = list(itertools.accumulate(map(float, chances)))[:-1], prizes
+
+    def draw(self, uniform: float) -> Any:
+        return self._prizes[bisect.bisect(self._edges, uniform)]
+
+
+class Environment(Payments):
+    """Seeded episodes. Only the states that are visited are ever read from the model."""
+
+    def __init__(self, mdp: MDP, seed: Any, steps: Any, *, reward_as: Callable[[Any], Any] = lambda r: r) -> None:
+        super().__init__(mdp)
+        start = starts_of(mdp)
+        limits = [n for n in (mdp.horizon, None if steps is None else whole(steps, "steps")) if n is not None]
+        if not limits and not self.terminal:
+            raise ExactMDPError("the model has no terminal state, so a trial never ends; give its length with steps=")
+        self._steps, self._reward_as = min(limits, default=None), reward_as
+        self._start = Lottery(list(start.values()), list(start), "initial")
+        self._lotteries: dict[Any, Lottery] = {}
+        rng = generator(seed)
+        self.uniform = itertools.chain.from_iterable(iter(lambda: rng.random(1024).tolist(), None)).__next__
+
+    def episode(self, act: Callable[[Hashable, int], Hashable]) -> Iterator[tuple[Hashable, Hashable, Any, Hashable]]:
+        """The steps, each taken only when it is asked for, so that ``act`` can learn in between."""
+        state, last = self._start.draw(self.uniform()), (self.mdp.horizon or 0) - 1
+        for step in range(MOST_STEPS if self._steps is None else self._steps):
+            if state in self.terminal:
+                return
+            action = act(state, step)
+            lottery = self._lotteries.get((state, action, step == last)) or self._lottery(state, action, step)
+            reward, target = lottery.draw(self.uniform())
+            yield state, action, reward, target
+            state = target
+        if self._steps is None and state not in self.terminal:
+            raise ExactMDPError(
+                f"a trial had not ended after {MOST_STEPS:,} steps, in state {quote(state)}; "
+                "choose a policy that ends, or give the longest trial with steps="
+            )
+
+    def _lottery(self, state: Hashable, action: Hashable, step: int) -> Lottery:
+        outcomes = self.outcomes(state, action, step)
+        prizes = [(self._reward_as(reward), target) for _, target, reward in outcomes]
+        lottery = Lottery([p for p, _, _ in outcomes], prizes, f"state {quote(state)}, action {quote(action)}")
+        self._lotteries[state, action, self.last(step)] = lottery
+        return lottery

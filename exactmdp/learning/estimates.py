@@ -1,0 +1,95 @@
+"""The arithmetic that a learner runs in, and the estimates that it returns."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from flint import fmpq
+
+from exactmdp import tables
+from exactmdp.algebra.fields import as_floats, field_of
+from exactmdp.errors import one_of, unknown
+from exactmdp.experiments import within
+from exactmdp.model.columns import Column, raw_column, read_columns
+from exactmdp.results.methods import refuse_numeric
+
+
+class Estimates(tables.Displayed, Mapping[Hashable, Any]):
+    """An estimate for each state that the trials leave, in the order first seen.
+
+    Attributes
+    ----------
+    exact
+        True if these are the learner's estimates with no rounding. They are still only estimates of the values.
+    """
+
+    def __init__(self, title: str, values: Mapping[Hashable, Any], *, exact: bool) -> None:
+        self.title, self._values, self.exact = title, dict(values), exact
+
+    def __getitem__(self, state: Hashable) -> Any:
+        if not isinstance(state, Hashable) or state not in self._values:
+            raise unknown("state", state, self._values, "no trial leaves it, so it has no estimate")
+        return self._values[state]
+
+    def __contains__(self, state: object) -> bool:
+        return isinstance(state, Hashable) and state in self._values
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def table(self, most: int | None = None) -> tables.Table:
+        title = f"{self.title} ({'exact arithmetic' if self.exact else 'floating point'})"
+        return tables.Table.of(title, ["state", "estimate"], ([tables.label(s), v] for s, v in self.items()), most)
+
+
+class Arithmetic:
+    """Trials and settings in one kind of number: rationals, rational functions or floats.
+
+    ``long`` says that exact numbers would grow too long to be worth their time.
+    """
+
+    def __init__(
+        self,
+        trials: Sequence[Sequence[Any]],
+        discount: Any,
+        method: str,
+        settings: Mapping[str, Sequence[Any]] | None = None,
+        *,
+        long: bool = False,
+    ) -> None:
+        one_of("method", method, ("auto", "exact", "numeric"))
+        within(discount, "discount", 0, 1)
+        given = {name: raws for name, raws in {"discount": [discount], **(settings or {})}.items() if raws}
+        columns = [Column(raw_column(raws), lambda _, name=name: name) for name, raws in given.items()]  # type: ignore[misc]
+        if rewards := [step[2] for trial in trials for step in trial]:
+            columns.append(Column(raw_column(rewards), lambda position: _reward_place(trials, position)))
+        numbers, symbols, inexact = read_columns(columns)
+        refuse_numeric(symbols, method)
+        self._floats = method == "numeric" or (method == "auto" and not symbols and (inexact or long))
+        self._exact = not self._floats and not inexact
+        self._field = field_of(x for column in numbers for x in column.table)
+        convert = as_floats if self._floats else self._field.vector
+        lists = [column.spread(convert(column.table)).tolist() for column in numbers]
+        self.settings = dict(zip(given, lists, strict=False))
+        [self.discount], self.zero = self.settings["discount"], self.fraction(0)
+        converted = iter(lists[-1])
+        self.trials = [[(step[0], next(converted), step[3]) for step in trial] for trial in trials]
+
+    def fraction(self, top: int, bottom: int = 1) -> Any:
+        return top / bottom if self._floats else fmpq(top, bottom)
+
+    def estimates(self, title: str, values: Mapping[Hashable, Any]) -> Estimates:
+        if not self._floats:
+            values = {state: self._field.expression(value) for state, value in values.items()}
+        return Estimates(title, values, exact=self._exact)
+
+
+def _reward_place(trials: Sequence[Sequence[Any]], position: int) -> str:
+    places = ((i, k) for i, trial in enumerate(trials) for k in range(len(trial)))
+    trial, step = next(itertools.islice(places, position, None))
+    return f"trial {trial + 1}, step {step + 1}, reward"

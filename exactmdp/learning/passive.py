@@ -1,0 +1,188 @@
+"""Learners that estimate a policy's values from its trials."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import sympy
+from flint import fmpq
+
+from exactmdp.errors import ExactMDPError, quote
+from exactmdp.experiments import toward, whole, within
+from exactmdp.learning.estimates import Arithmetic, Estimates
+from exactmdp.learning.trials import read_trials
+from exactmdp.model.builders import from_rows
+from exactmdp.model.mdp import MDP
+from exactmdp.results.evaluation import evaluate
+
+# Exact estimates gain digits with every update that compounds, so their cost grows faster than the square of this.
+LONGEST_EXACT_CHAIN = 5_000
+
+Targets = Callable[[Arithmetic, Sequence[Any], Mapping[Hashable, Any]], Iterable[tuple[Hashable, Any]]]
+
+
+def _returns(arithmetic: Arithmetic, trial: Sequence[Any], _values: Any = None) -> list[tuple[Hashable, Any]]:
+    """Each visit's state, and the discounted rewards from there on."""
+    found, total = [], arithmetic.zero
+    for state, reward, _ in reversed(trial):
+        total = reward + arithmetic.discount * total
+        found.append((state, total))
+    return found[::-1]
+
+
+def _backups(arithmetic: Arithmetic, trial: Sequence[Any], values: Any) -> Iterator[tuple[Hashable, Any]]:
+    """Each visit's state, and its reward plus the next state's estimate as it stands when the pair is asked for."""
+    for state, reward, target in trial:
+        yield state, reward + arithmetic.discount * values.get(target, arithmetic.zero)
+
+
+def direct_utility(trials: Any, *, discount: Any, first_visit: bool = False, method: str = "auto") -> Estimates:
+    """The mean return seen from each state: Monte Carlo prediction. The trials should run to their end.
+
+    With ``first_visit``, a state counts once in each trial. Here and in the other learners, ``method="exact"`` never
+    rounds and ``"numeric"`` uses floats. ``"auto"`` is exact unless a float has no short reading, or more than 5,000
+    updates would build on one another.
+
+    >>> import exactmdp as em
+    >>> em.learning.direct_utility([[("a", "go", 1, "b"), ("b", "go", 4, "end")]], discount="gamma")["a"]
+    4*gamma + 1
+    """
+    steps = read_trials(trials)
+    long = max(map(len, steps), default=0) > LONGEST_EXACT_CHAIN and within(discount, "discount") != 1
+    arithmetic = Arithmetic(steps, discount, method, long=long)
+    means: dict[Hashable, Any] = {}
+    visits: Counter[Hashable] = Counter()
+    for trial in arithmetic.trials:
+        seen = set()
+        for state, total in _returns(arithmetic, trial):
+            if not (first_visit and state in seen):
+                seen.add(state)
+                visits[state] += 1
+                means[state] = toward(means.get(state, arithmetic.zero), total, arithmetic.fraction(1, visits[state]))
+    return arithmetic.estimates("Direct utility estimates", means)
+
+
+def _prepared(
+    steps: Any, discount: Any, method: str, sizes: list[Any], start: Any, chain: int
+) -> tuple[Arithmetic, Any]:
+    """The arithmetic, and the first estimates."""
+    if start is not None and not isinstance(start, Mapping):
+        raise ExactMDPError(f"start: cannot read {quote(start)}; give {{state: estimate}}")
+    start = start or {}
+    settings = {"step_size": sizes, "start": list(start.values())}
+    arithmetic = Arithmetic(steps, discount, method, settings, long=chain > LONGEST_EXACT_CHAIN)
+    values = dict.fromkeys((step[0] for trial in steps for step in trial), arithmetic.zero)
+    return arithmetic, values | dict(zip(start, arithmetic.settings.get("start", ()), strict=True))
+
+
+def temporal_difference(
+    trials: Any, *, discount: Any, step_size: Any, start: Mapping[Hashable, Any] | None = None, method: str = "auto"
+) -> Estimates:
+    """TD(0): after each step, V(s) moves toward r + discount * V(s').
+
+    ``step_size`` is a number, a formula such as ``"alpha"``, or a function of the number of visits to the state,
+    this one included. Estimates begin at ``start``, and otherwise at 0.
+
+    >>> import exactmdp as em
+    >>> trial = [("a", "go", 1, "b"), ("b", "go", 4, "end")]
+    >>> em.learning.temporal_difference([trial, trial], discount=1, step_size="1/2")["a"]
+    7/4
+    """
+    steps = read_trials(trials)
+    totals = Counter(step[0] for trial in steps for step in trial)
+    if callable(step_size) and not isinstance(step_size, sympy.Basic):
+        sizes = [step_size(n) for n in range(1, max(totals.values(), default=0) + 1)]
+        for n, size in enumerate(sizes, 1):
+            if not (type(size) is float and 0 <= size <= 1):  # reading thousands of floats exactly is slow
+                within(size, f"step_size({n})", 0, 1)
+    else:
+        sizes = [within(step_size, "step_size", 0, 1)]
+    arithmetic, values = _prepared(steps, discount, method, sizes, start, totals.total())
+    sizes, visits = arithmetic.settings.get("step_size", []), dict.fromkeys(values, 0)
+    for trial in arithmetic.trials:
+        for state, target in _backups(arithmetic, trial, values):
+            values[state] = toward(values[state], target, sizes[min(visits[state], len(sizes) - 1)])
+            visits[state] += 1
+    return arithmetic.estimates("TD(0) estimates", values)
+
+
+def _batch(
+    title: str, targets: Targets, trials: Any, discount: Any, step_size: Any, passes: Any, method: str
+) -> Estimates:
+    """Each pass adds up the increments of every step, and only then applies them."""
+    if step_size is None or passes is None:
+        raise ExactMDPError("step_size and passes go together; give both, or neither for the limit")
+    sizes, passes = [within(step_size, "step_size", 0, 1)], whole(passes, "passes", 0)
+    arithmetic, values = _prepared(read_trials(trials), discount, method, sizes, None, passes)
+    [size] = arithmetic.settings["step_size"]
+    for _ in range(passes):
+        before = dict(values)
+        for trial in arithmetic.trials:
+            for state, target in targets(arithmetic, trial, before):
+                values[state] = values[state] + toward(before[state], target, size) - before[state]
+    return arithmetic.estimates(title, values)
+
+
+def batch_monte_carlo(
+    trials: Any, *, discount: Any, step_size: Any = None, passes: int | None = None, method: str = "auto"
+) -> Estimates:
+    """Constant-step Monte Carlo on a batch presented over and over: its limit, or its estimates after some passes.
+
+    For a small enough step size the limit is each state's mean return.
+    """
+    if step_size is None and passes is None:
+        return direct_utility(trials, discount=discount, method=method)
+    return _batch("Batch Monte Carlo estimates", _returns, trials, discount, step_size, passes, method)
+
+
+def batch_temporal_difference(
+    trials: Any, *, discount: Any, step_size: Any = None, passes: int | None = None, method: str = "auto"
+) -> Estimates:
+    """TD(0) on a batch presented over and over: its limit, or its estimates after some passes.
+
+    For a small enough step size the limit is the value in the maximum-likelihood model.
+    """
+    if step_size is None and passes is None:
+        return adaptive_dynamic_programming(trials, discount=discount, method=method)
+    return _batch("Batch TD estimates", _backups, trials, discount, step_size, passes, method)
+
+
+def _fit(trials: Any, options: dict[str, Any]) -> tuple[MDP, dict[Hashable, dict[Hashable, Any]]]:
+    """The maximum-likelihood model, and the share of its visits in which each state took each action."""
+    steps = [trial for trial in read_trials(trials) if trial]
+    if not steps:
+        raise ExactMDPError("trials: there are no steps to fit a model to; give at least one")
+    try:
+        outcomes = Counter((s, a, type(r), r, target) for trial in steps for s, a, r, target in trial)
+    except TypeError:
+        Arithmetic(steps, 1, "auto")  # names the reward that is no number
+        raise
+    tries: Counter[Any] = Counter()
+    visits: Counter[Hashable] = Counter()
+    for (state, action, *_), count in outcomes.items():
+        tries[state, action] += count
+        visits[state] += count
+    rows = [(s, a, target, fmpq(count, tries[s, a]), r) for (s, a, _, r, target), count in outcomes.items()]
+    starts = Counter(trial[0][0] for trial in steps)
+    defaults = {
+        "terminal": list(dict.fromkeys(trial[-1][3] for trial in steps if trial[-1][3] not in visits)),
+        "initial": {state: fmpq(count, len(steps)) for state, count in starts.items()},
+    }
+    shares: dict[Hashable, dict[Hashable, Any]] = {state: {} for state in visits}
+    for (state, action), count in tries.items():
+        shares[state][action] = fmpq(count, visits[state])
+    return from_rows(rows, **defaults | options), shares
+
+
+def maximum_likelihood_model(trials: Any, *, discount: Any, **options: Any) -> MDP:
+    """The ordinary model whose probabilities are the frequencies in the trials. A state never left is terminal."""
+    return _fit(trials, {"discount": discount} | options)[0]
+
+
+def adaptive_dynamic_programming(trials: Any, *, discount: Any, method: str = "auto") -> Estimates:
+    """The values in the maximum-likelihood model, of taking actions as often as the trials do."""
+    model, shares = _fit(trials, {"discount": discount})
+    result = evaluate(model, shares, method=method)
+    return Estimates("ADP estimates", {state: result.values[state] for state in shares}, exact=result.exact)
