@@ -177,7 +177,8 @@ class Floats:
     def vector(self, numbers: Array) -> Balls:
         """Zero stays exactly zero, because at discount 1 it means more than a small number."""
         balls = Balls.rounded(as_floats(numbers))
-        balls.radius[numbers == 0] = 0
+        vanished = np.flatnonzero(balls.mid == 0)
+        balls.radius[vanished[numbers[vanished] == 0]] = 0
         return balls
 
     def constants(self, count: int, value: int = 0) -> Balls:

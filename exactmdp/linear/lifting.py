@@ -7,22 +7,27 @@ digits then give away the common denominator. Nothing is trusted until A x = b h
 from __future__ import annotations
 
 import functools
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from flint import fmpz
+from scipy import sparse
 
 from exactmdp.algebra.arrays import Array, Coded, objects, reduce_rows
 from exactmdp.algebra.fields import RATIONALS
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.floating import Factored
-from exactmdp.linear.matrix import Matrix, csr
+from exactmdp.linear.matrix import Matrix, add_product, csr
 from exactmdp.linear.reconstruction import denominator_of
 from exactmdp.linear.solved import CommonDenominator
 
 _COEFFICIENT_BITS = 48
 _SPARE_BITS = 64  # asked for beyond twice the denominator's, to tell a true fraction from a coincidence
-_SAMPLED_STATES = 8
+_GUARD_BITS = 240
+_NOISE_BITS = 8
+_LONG = 20_000  # bits; on a shorter run, a late look costs more than it is likely to save
 
 
 class Lifter:
@@ -31,15 +36,18 @@ class Lifter:
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
         self.scales, self.integers = _integer_rows(matrix)
-        self._unsigned = csr(self.integers.view(np.uint64), matrix.columns, matrix.starts, matrix.width)
+        system = csr(self.integers, matrix.columns, matrix.starts, matrix.width) - sparse.diags_array(
+            self.scales, dtype=np.int64
+        )
+        self.negated = csr(system.data.view(np.uint64), system.indices, system.indptr, matrix.width)  # may wrap round
         self.factored = Factored(matrix.floats)
         self.width = self._digit_width()
         self.most_bits = float(np.log2(self.scales).sum())  # no determinant is larger, as I - A is an M-matrix
 
     def _digit_width(self) -> int:
         """How many bits a step gains, in whole bytes, measured on a system whose solution is known."""
-        known = np.random.default_rng(0).integers(-(2**12), 2**13, self.matrix.height)
-        right = self.scales * known - (self._unsigned @ known.view(np.uint64)).view(np.int64)
+        known = np.arange(1, self.matrix.height + 1) ** 2 * 7919 % 12289 - 4096
+        right = -(self.negated @ known.view(np.uint64)).view(np.int64)
         error = np.abs(self.factored.solve(right / self.scales) - known).max() / 2**13
         if not error < 2.0**-11:
             raise UndecidedError("the equations are too ill-conditioned to lift")
@@ -71,34 +79,28 @@ class Lifter:
     def _checkpoints(self) -> list[float]:
         """The denominator divides the determinant, but may be far smaller, so look early a few times."""
         likely = 2 * max(self.most_bits + self.factored.log2_determinant, 0)
-        early = [likely / 4**k for k in range(12, 0, -1) if likely / 4**k > 100]
+        early = [likely / 4**k for k in range(12, 0, -1) if likely / 4**k > 100 and (k > 1 or likely > _LONG)]
         return [bits + _SPARE_BITS for bits in (*early, likely, 2 * self.most_bits + 4 * _SPARE_BITS)]
 
     def _recover(self, digits: _Digits, right: Array) -> tuple[Array, fmpz] | None:
-        everyone = np.arange(len(right))
-        denominator: int | None = 1
-        for states in (everyone[:: max(len(right) // _SAMPLED_STATES, 1)], everyone):
-            denominator = self._widen(denominator or 1, digits, states)
-            if denominator is None:
-                return None
-            steps = min((denominator.bit_length() + 24) // self.width + 1, digits.fraction_steps)
-            factor, shift = fmpz(denominator), steps * self.width - 1
-            numerators = objects((((fmpz(x) * factor) >> shift) + 1) >> 1 for x in digits.integers(everyone, steps))
-            if self._solves(numerators, right * factor):
-                return numerators, factor
-        return None
-
-    def _widen(self, denominator: int, digits: _Digits, states: Array) -> int | None:
-        """The denominator, times whatever these states still need."""
-        precision = digits.fraction_steps * self.width
-        for approximation in digits.integers(states, digits.fraction_steps):
-            noise = denominator.bit_length() - 1
-            scaled = int(fmpz(approximation) * denominator >> noise)
-            factor = denominator_of(scaled, precision - noise)
-            if factor is None:
-                return None
+        """One state of the largest component gives nearly all of the denominator; the others add small factors."""
+        labels, precision = self.matrix.components[1], digits.fraction_steps * self.width
+        state, denominator = int(np.argmax(labels == np.argmax(np.bincount(labels)))), fmpz(1)
+        for attempt in itertools.count():
+            factor = _missing_factor(fmpz(digits.integer(state)), denominator, precision)
+            if factor is None or (factor == 1 and attempt):
+                break
             denominator *= factor
-        return denominator
+            steps = min((denominator.bit_length() + _GUARD_BITS) // self.width + 1, digits.fraction_steps)
+            guard = steps * self.width - denominator.bit_length()
+            scaled = [fmpz(x) * denominator >> denominator.bit_length() for x in digits.integers(steps)]
+            extra, state = _common_factor(scaled, guard)
+            if state < 0:
+                half = fmpz(1) << (guard - 1)
+                numerators = objects(((x if extra == 1 else x * extra) + half) >> guard for x in scaled)
+                denominator *= extra
+                return (numerators, denominator) if self._solves(numerators, right * denominator) else None
+        return None
 
     def _solves(self, numerators: Array, right: Array) -> bool:
         matrix = self.matrix
@@ -110,6 +112,24 @@ class Lifter:
             if not (numerators[rows] * self.scales[rows].astype(object) == sums).all():
                 return False
         return True
+
+
+def _missing_factor(approximation: fmpz, denominator: fmpz, precision: int) -> int | None:
+    noise = denominator.bit_length() - 1
+    return denominator_of(int(approximation * denominator >> noise), precision - noise)
+
+
+def _common_factor(scaled: list[fmpz], guard: int) -> tuple[fmpz, int]:
+    """What makes whole numbers of these, which have ``guard`` fraction bits; and the first that needs more, or -1."""
+    extra, mask = fmpz(1), (fmpz(1) << guard) - 1
+    for state, value in enumerate(scaled):
+        fraction = value & mask
+        if ((fraction * extra + (extra << _NOISE_BITS)) & mask).bit_length() > extra.bit_length() + _NOISE_BITS + 1:
+            factor = _missing_factor(fraction, extra, guard)
+            if factor is None:
+                return extra, state
+            extra *= factor
+    return extra, -1
 
 
 class _Digits:
@@ -128,8 +148,8 @@ class _Digits:
 
     def extend(self, fraction_steps: int) -> None:
         lifter, width, residual = self.lifter, self.width, self.residual
-        solve, matrix, scales = lifter.factored.solve, lifter._unsigned, lifter.scales
-        magnify = 2.0**width / scales
+        solve, matrix, scales = lifter.factored.solve, lifter.negated, lifter.scales
+        magnify, unsigned = 2.0**width / scales, residual.view(np.uint64)
         for step in range(len(self.rows), self.whole_steps + fraction_steps):
             estimate = residual * magnify
             residual <<= width  # this and the product below may wrap round; their small difference is still exact
@@ -140,35 +160,30 @@ class _Digits:
             if (step <= self.whole_steps or step % 16 == 0) and not np.abs(solution).max() < 2.0**60:
                 raise OverflowError
             digit = np.rint(solution, out=solution).astype(np.int64)
-            residual -= scales * digit
-            residual += (matrix @ digit.view(np.uint64)).view(np.int64)
+            add_product(matrix, digit.view(np.uint64), unsigned)
             self.rows.append(digit)
 
-    def integers(self, states: Array, fraction_steps: int) -> list[int]:
-        """The chosen states' values times 2 ** (width * fraction_steps)."""
-        rows = self.rows[: self.whole_steps + fraction_steps][::-1]
-        size = self.width // 8
-        if len(states) <= 2 * _SAMPLED_STATES:
-            return [_join(column, size) for column in np.array([row[states] for row in rows]).T]
-        packed, carry = np.empty((len(states), len(rows) + 8), dtype=f"V{size}"), np.zeros(len(states), dtype=np.int64)
-        low_bytes = np.ndarray(len(states), f"V{size}", carry, strides=(8,))
-        for step in range(packed.shape[1]):
+    def integer(self, state: int) -> int:
+        """One state's value times 2 ** (width * fraction_steps), joined in pairs to keep the work near linear."""
+        parts, width = [row.item(state) for row in reversed(self.rows)], self.width
+        while len(parts) > 1:
+            parts = [low + (high << width) for low, high in itertools.zip_longest(parts[::2], parts[1::2], fillvalue=0)]
+            width *= 2
+        return parts[0]
+
+    def integers(self, fraction_steps: int) -> Iterator[int]:
+        """Every state's value times 2 ** (width * fraction_steps)."""
+        rows, size, count = self.rows[: self.whole_steps + fraction_steps][::-1], self.width // 8, len(self.residual)
+        length = (len(rows) + 8 // size + 1) * size
+        packed, carry = np.empty((count, length + 8), dtype=np.uint8), np.zeros(count, dtype=np.int64)
+        # Each digit is written as eight bytes, and the next one overwrites those above its width.
+        slots = np.ndarray((length // size, count), "<i8", packed, strides=(size, length + 8))
+        for step, slot in enumerate(slots):
             if step < len(rows):
                 carry += rows[step]
-            packed[:, step] = low_bytes
+            slot[:] = carry
             carry >>= self.width
-        return [int.from_bytes(row, "little", signed=True) for row in packed.view(np.uint8)]
-
-
-def _join(digits: Array, size: int) -> int:
-    """The sum of signed digits that stand ``size`` bytes apart, least first, taken a byte plane at a time."""
-    planes = (digits + 2**62).astype("<u8").view(np.uint8).reshape(-1, 8)
-    spaced, total = np.zeros((len(digits), size), dtype=np.uint8), 0
-    for low in range(0, 8, size):
-        spaced[:] = 0
-        spaced[:, : min(size, 8 - low)] = planes[:, low : low + size]
-        total += int.from_bytes(spaced.tobytes(), "little") << 8 * low
-    return total - (int.from_bytes(b"\1".ljust(size, b"\0") * len(digits), "little") << 62)
+        return (int.from_bytes(row.tobytes(), "little", signed=True) for row in packed[:, :length])
 
 
 def _split(integers: Array, steps: int, width: int) -> Array:

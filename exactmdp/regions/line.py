@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sympy
-from flint import fmpq
+from flint import fmpq, fmpz_poly
 
 from exactmdp import progress
 from exactmdp.algebra import printing
@@ -166,6 +166,19 @@ def _extends(segment: Segment, answer: Answer, stretch: Stretch) -> bool:
         segment.answer = answer
     segment.stretches.append(stretch)
     return True
+
+
+def segment_around(model: Parametric, answer: Answer, facts: Sequence[Fact], inside: fmpq) -> Segment:
+    """The interval round a point on which the facts keep their signs."""
+    facts, here, mirror = model.graph_facts() + list(facts), Algebraic.rational(inside), fmpz_poly([0, -1])
+    limits = [f.numer() for f in (*model.divisors, *(f for f, _ in model.domain.inequalities(model.field)))]
+    for fact in facts:  # an advantage that only touches zero ends nothing
+        limits += [f for f, power in parts(fact.element)[0].numer().factor_squarefree()[1] if fact.strict or power % 2]
+    signed = [(f, side) for f in limits if (side := here.sign_of(f))]
+    high = next_root(signed, here, None)
+    low = next_root([(f(mirror), side) for f, side in signed], Algebraic.rational(-inside), None)
+    low = low and Algebraic(low.polynomial(mirror), -low.high, -low.low).minimal()
+    return Segment(model, answer, Stretch(low, high, _fragile(facts)))
 
 
 def walk(model: Parametric, budget: Budget) -> tuple[list[Segment], list[Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import Assignment
 from exactmdp.regions.cells import Budget, Cell, Parametric
 from exactmdp.regions.inequalities import Simplifier
-from exactmdp.regions.line import walk
+from exactmdp.regions.line import Segment, segment_around, walk
 from exactmdp.regions.space import Zone, cover
 
 
@@ -34,6 +35,21 @@ def find_cells(mdp: MDP, budget: Budget) -> tuple[Sequence[Cell], list[Any] | No
         shown = ", ".join(map(str, model.domain.constraints[:12]))
         raise ExactMDPError(f"the conditions {shown} leave a parameter no room to vary; fix its value with subs(...)")
     return cells, breakpoints
+
+
+class _Neighbourhood(Zone):
+    """With one parameter, the inequalities come down to an interval."""
+
+    @functools.cached_property
+    def _segment(self) -> Segment:
+        [inside] = self.sample().values()
+        return segment_around(self.model, self.answer, self.order.facts, inside)
+
+    def inequalities(self) -> list[Any]:
+        return self._segment.inequalities()
+
+    def condition(self) -> Any:
+        return self._segment.condition()
 
 
 def cell_at(mdp: MDP, point: Assignment) -> Cell | None:
@@ -55,7 +71,8 @@ def cell_at(mdp: MDP, point: Assignment) -> Cell | None:
             continue
         fragile = (parts(fact.element)[0] for fact in model.graph_facts() + order.facts if fact.strict)
         if all(map(order.sign_at_point, fragile)) or model.holds_at(answer, point.values):
-            return Zone(Simplifier(model, None), answer, order)
+            on_line = len(model.field.generators) == 1 and not model.field.has_atoms
+            return (_Neighbourhood if on_line else Zone)(Simplifier(model, None), answer, order)
     return None
 
 

@@ -16,7 +16,7 @@ from flint import fmpq
 from exactmdp import progress
 from exactmdp.algebra.domain import conjunction, disjunction
 from exactmdp.algebra.numbers import read_number, simplest_between
-from exactmdp.algebra.orders import PointOrder
+from exactmdp.algebra.orders import Fact, PointOrder
 from exactmdp.algebra.smt import Inequality, Point, Prover, holds
 from exactmdp.errors import NoValueError, UndecidedError
 from exactmdp.regions.cells import Budget, Cell, Parametric
@@ -57,10 +57,11 @@ class Zone(Cell):
         field = self.model.field
         if self.inside is not None:
             return {g.name: x for g, x in zip(field.generators, self.inside, strict=True)}
-        needed = [f for f, _ in (*self.simplifier.domain, *self.pieces[0])]
+        needed = [Fact(f, 1, True) for f, _ in self.simplifier.domain] + self.order.facts
+        needed += [Fact(d, self.order.sign(d), True) for d in self.model.divisors]
         for point in self._nearby():
             order = PointOrder(field, point)
-            if all(order.sign(f) > 0 for f in needed):
+            if all(order.sign(fact.element) * order.sign(fact.over) == fact.sign for fact in needed):
                 return point
         raise UndecidedError("no rational point was found inside the region; use the point given to at=")
 

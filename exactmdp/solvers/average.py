@@ -52,7 +52,7 @@ def _first_policy(problem: Problem, order: Order) -> Array:
     try:
         with np.errstate(all="ignore"):
             guesser = guesser_for(problem, order)
-            return Guesser(problem.graph, guesser.weights * discount, guesser.rewards).discounted(discount, 0.0)[1]
+            return Guesser(problem.graph, guesser.weights * discount, guesser.rewards).discounted(discount, None).policy
     except UndecidedError:
         return problem.first[:-1]
 

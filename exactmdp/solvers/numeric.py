@@ -10,7 +10,7 @@ from exactmdp.algebra.fields import Floats
 from exactmdp.algebra.orders import FloatOrder, Order
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.solved import Solved
-from exactmdp.solvers.guessing import Guesser
+from exactmdp.solvers.guessing import Guesser, Step
 from exactmdp.solvers.iteration import Verdict, assess_total, guesser_for, iterate, maximise_exactly
 from exactmdp.solvers.problem import Problem
 
@@ -29,34 +29,44 @@ def maximise(problem: Problem, order: Order, *, may_loop: bool = False) -> Verdi
         return maximise_exactly(problem, order, may_loop=may_loop)
     guesser = guesser_for(problem, order)
     if problem.undiscounted:
-        values, policy = guesser.undiscounted(may_loop=may_loop)
+        step = guesser.undiscounted(may_loop=may_loop)
+        found = Balls(step.values, np.full(problem.size, np.inf))
     else:
-        values, policy = guesser.discounted(problem.discount, order.tolerance)
-    bound = np.inf if problem.undiscounted else _contraction_bound(problem, guesser, values, policy)
-    radius = np.full(len(values), bound)
-    if not bound <= order.tolerance:
+        step = guesser.discounted(problem.discount, order.tolerance)
+        found = _extrapolated(problem, step)
+    if not found.radius[0] <= order.tolerance:
         try:
-            radius = np.fmin(radius, _correction_bound(problem, guesser, values, policy, may_loop))
+            values = step.values if problem.undiscounted else guesser.evaluate(step.policy)
+            radius = _correction_bound(problem, guesser, values, step.policy, may_loop)
+            found = found if found.radius[0] < radius.max() else Balls(values, radius)
         except UndecidedError:
             if may_loop:
-                iterate(problem, order, policy, assess_total)  # raises Trapped if a gaining cycle is the cause
-            if not np.isfinite(bound):
+                iterate(problem, order, step.policy, assess_total)  # raises Trapped if a gaining cycle is the cause
+            if not np.isfinite(found.radius[0]):
                 raise
-    return Verdict(policy, Solved(problem.field, Balls(values, radius)), None)
+    return Verdict(step.policy, Solved(problem.field, found), None)
 
 
-def _contraction_bound(problem: Problem, guesser: Guesser, values: Array, policy: Array) -> float:
-    """The residual, rounding included, over 1 - discount. It bounds the distance to V* and to the policy's value."""
+def _extrapolated(problem: Problem, step: Step) -> Balls:
+    """MacQueen's bounds, with rounding: balls that hold both V* and the value of the step's policy.
+
+    If a step changes every value by between low and high, the limit is beyond the step by between those two, times
+    discount / (1 - discount). The end of the process counts as a state whose value does not change.
+    """
     assert isinstance(problem.field, Floats)
-    gaps = guesser.weights @ values
-    gaps += guesser.rewards
-    best, taken = np.maximum.reduceat(gaps, problem.first[:-1]), gaps[policy]
-    residual = max((best - values).max(), (values - taken).max(), 0.0)
-    size, rewards = np.abs(values).max(), problem.rewards.table
-    slack = problem.field.slack + (problem.matrix.longest_row + 4) * ROUNDOFF
-    rounding = slack * size + rewards.radius.max() + ROUNDOFF * np.abs(rewards.mid).max()
+    low, high = (step.taken - step.values).min(), (step.best - step.values).max()
+    rewards, ended = problem.rewards.table, problem.graph.is_exit[step.policy] & (np.diff(problem.first) == 1)
+    if problem.graph.is_exit.any():
+        low, high = min(low, 0.0), max(high, 0.0)
     margin = 1 - problem.discount - 2 * ROUNDOFF
-    return float((residual + rounding) / margin * 1.001) if margin > 0 and np.isfinite(best).all() else np.inf
+    if not margin > 0:
+        return Balls(step.values, np.full(problem.size, np.inf))
+    shift = (low + high) / 2 * problem.discount / (1 - problem.discount)
+    slack = problem.field.slack + (problem.matrix.longest_row + 8) * ROUNDOFF
+    rounding = slack * (np.abs(step.values).max() + abs(shift)) + rewards.radius.max()
+    rounding += (problem.matrix.longest_row + 8) * ROUNDOFF * np.abs(rewards.mid).max()
+    bound = ((high - low) / 2 * problem.discount + rounding) / margin + (step.best - step.taken).max()
+    return Balls(np.where(ended, step.best, step.best + shift), np.full(problem.size, bound * 1.001))
 
 
 def _correction_bound(problem: Problem, guesser: Guesser, values: Array, policy: Array, may_loop: bool) -> Array:
@@ -71,7 +81,7 @@ def _correction_bound(problem: Problem, guesser: Guesser, values: Array, policy:
     needed[policy] = gaps[policy].magnitude
     spare = needed[policy].max() / 16 + UNDERFLOW * 1e20
     correction = Guesser(problem.graph, guesser.weights, needed + spare)
-    bound = Balls(np.abs(correction.iterate(policy, spare / 4, may_loop=may_loop)[0]))
+    bound = Balls(np.abs(correction.iterate(policy, spare / 4, may_loop=may_loop).values))
     excess = Balls(needed) + problem.weights.times(problem.field, bound) - bound[problem.graph.owner]
     if not (excess.upper < 0).all():
         raise UndecidedError("floats cannot bound the error, as some policy takes too long to end")

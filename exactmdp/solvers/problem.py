@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 
 from exactmdp.algebra.arrays import Array, Coded, Element, Vector, filled, objects, reduce_rows, row_numbers, rows_with
 from exactmdp.algebra.fields import RATIONALS, Field, Floats, Rationals, as_floats, field_of
-from exactmdp.algebra.ratio import SCALARS
 from exactmdp.linear.matrix import Matrix
 from exactmdp.model.assembly import Definition
 from exactmdp.model.columns import is_nonzero
@@ -67,15 +67,17 @@ class Problem:
 
 
 def numbers_of(definition: Definition, plan: Plan | None = None, *, rewards: bool = True) -> Iterator[Any]:
-    """Each distinct number, apart from plain floats."""
+    """Each distinct number that is not rational."""
     store = definition.store
-    columns = [store.probabilities, definition.initial and definition.initial.probabilities]
-    columns += [store.rewards, definition.state_rewards, definition.final_rewards] if rewards else []
-    columns += [rule.shares for rule in plan.rules] if plan else []
-    yield definition.discount
+    columns = [Coded(objects([definition.discount])), store.probabilities]
+    columns += [definition.initial.probabilities] if definition.initial else []
+    columns += [
+        c for c in (store.rewards, definition.state_rewards, definition.final_rewards) if rewards and c is not None
+    ]
+    columns += [rule.shares for rule in plan.rules if rule.shares is not None] if plan else []
     for column in columns:
-        if isinstance(column, Coded) and column.table.dtype == object:
-            yield from column.table
+        if column.table.dtype == object and set(map(type, column.table)) != {fmpq}:
+            yield from (number for number in column.table if not isinstance(number, fmpq))
 
 
 def exact_field(definition: Definition, plan: Plan | None = None) -> Rationals:
@@ -124,10 +126,12 @@ def expectation(field: Field, probabilities: Coded, values: Coded, starts: Array
 
 def _expected_rewards(definition: Definition, field: Field, probabilities: Coded) -> Coded:
     store = definition.store
+    summed = store.rewards_by_entry or definition.state_rewards is not None
     if (
         isinstance(field, Floats)
+        and summed
         and not definition.inexact
-        and all(isinstance(x, SCALARS) for x in numbers_of(definition))
+        and not field_of(numbers_of(definition)).generators
     ):
         return values_in(field, _expected_rewards(definition, RATIONALS, store.probabilities))  # so zeros stay exact
     rewards = values_in(field, store.rewards)
