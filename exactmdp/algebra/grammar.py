@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import math
 import re
+from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import sympy
@@ -26,6 +27,13 @@ MAX_BITS = 2_000_000
 MAX_TERMS = 200_000
 MAX_EXPANDED_BITS = 200_000_000
 MAX_FUNCTION_BITS = 1000  # SymPy factors what stands under a root
+MAX_FUNCTION_DEGREE = 50  # SymPy expands an argument into real and imaginary parts
+MAX_EXPONENT_BITS = 64
+MAX_NAMES = 1000
+MAX_WORK = 20_000_000  # for a whole formula, in bits computed; many parts, each within the limits above, add up
+
+_WORK_OF_CALL, _WORK_PER_ROOTED_BIT = 15_000, 1000  # set so that the limit is reached in about half a second
+_work_done: ContextVar[float] = ContextVar("work_done")
 
 _GRAMMAR = r"""
     relation: sum (COMPARISON sum)+
@@ -61,13 +69,24 @@ class _Node(NamedTuple):
     terms: int = 1
     names: frozenset[Any] = frozenset()
     fractional: bool = False
+    rooted: float = 0  # the bits under its roots, which SymPy gathers under one root in a product
 
 
 def _refuse(what: str, limit: int) -> NoReturn:
     raise ExactMDPError(f"{what} is past the limit of {limit:,}; write something smaller")
 
 
+def _spend(work: float) -> None:
+    _work_done.set(_work_done.get() + work)
+    if _work_done.get() > MAX_WORK:
+        _refuse("the work in its powers and functions", MAX_WORK)
+
+
 def _check_size(node: _Node) -> _Node:
+    if len(node.names) > MAX_NAMES:
+        _refuse("the number of its symbols and functions", MAX_NAMES)
+    if node.rooted > 2 * MAX_FUNCTION_BITS:
+        _refuse("the number of bits under its roots", 2 * MAX_FUNCTION_BITS)
     if node.depth > MAX_DEPTH:
         _refuse("its nesting", MAX_DEPTH)
     if node.degree > MAX_EXPONENT:
@@ -90,24 +109,34 @@ def _rational(value: fmpq) -> _Node:
     return _Node(value, value.height_bits())
 
 
-def _opaque(value: Any, *parts: _Node) -> _Node:
-    """A function's value, which arithmetic treats as one more variable."""
-    value = checked(value)
+def _opaque(function: Any, *parts: _Node, growth: float = 1) -> _Node:
+    """A function's value, which arithmetic treats as one more variable. A power's ``growth`` bounds its exponent."""
+    _spend(_WORK_OF_CALL + _WORK_PER_ROOTED_BIT * parts[0].bits)
+    if max(part.degree for part in parts) > MAX_FUNCTION_DEGREE:
+        _refuse("the degree inside a function or a root", MAX_FUNCTION_DEGREE)
+    value = checked(function(*(to_sympy(part.value) for part in parts)))
     if isinstance(value, fmpq):
         return _rational(value)
-    node = _Node(value, sum(p.bits for p in parts), max(p.depth for p in parts) + 4, 1, 1, frozenset([value]))
+    node = _Node(value, growth * sum(p.bits for p in parts), max(p.depth for p in parts) + 4, 1, 1, frozenset([value]))
+    node = node._replace(rooted=parts[0].bits if value.is_number and function is not sympy.log else 0)
     return _check_size(node._replace(terms=max(p.terms for p in parts), degree=max(1, *(p.degree for p in parts))))
 
 
-def _check_exponent(node: _Node) -> None:
-    """SymPy turns ``exp(n*log(x))`` into ``x**n``, and evaluates constant exponents to find a sign."""
+def _check_exponent(node: _Node) -> float:
+    """SymPy turns ``exp(n*log(x))`` into ``x**n``, and evaluates constant exponents to find a sign.
+
+    Returns the largest number in the exponent.
+    """
     value = to_sympy(node.value)
+    if any(number.q.bit_length() > MAX_EXPONENT_BITS for number in value.atoms(sympy.Rational)):
+        _refuse("the number of bits in an exponent's denominator", MAX_EXPONENT_BITS)
     sizes = [abs(number) for number in value.atoms(sympy.Rational)]
     sizes += [abs(part.evalf(5)) for part in sympy.Add.make_args(value) if part.is_number]
     if any(size > MAX_EXPONENT for size in sizes):
         _refuse("an exponent", MAX_EXPONENT)
     if value.has(sympy.log) and max(sizes, default=0) * node.bits > 10 * MAX_FUNCTION_BITS:
         _refuse("the number of bits in a power written with log", 10 * MAX_FUNCTION_BITS)
+    return float(max([1, *sizes]))
 
 
 def _decimal(text: str) -> fmpq | None:
@@ -145,7 +174,7 @@ class _Builder:
             _refuse(f"the number of bits inside {name}", MAX_FUNCTION_BITS)
         if name == "exp":
             _check_exponent(argument)
-        return _opaque(_FUNCTIONS[name](to_sympy(argument.value)), argument)
+        return _opaque(_FUNCTIONS[name], argument)
 
     def signed(self, children: list[Any]) -> _Node:
         sign, node = children
@@ -153,13 +182,13 @@ class _Builder:
 
     def power(self, children: list[_Node]) -> _Node:
         base, exponent = children
-        _check_exponent(exponent)
+        growth = _check_exponent(exponent)
         if not isinstance(exponent.value, fmpq) or exponent.value.q != 1:
-            if base.bits * (abs(exponent.value.p) if isinstance(exponent.value, fmpq) else 1) > MAX_FUNCTION_BITS:
+            if base.bits * (abs(int(exponent.value.p)) if isinstance(exponent.value, fmpq) else 1) > MAX_FUNCTION_BITS:
                 _refuse("the number of bits under a root", MAX_FUNCTION_BITS)
             if base.bits * 2 ** min(exponent.bits, 14) > MAX_BITS:
                 _refuse("the number of bits in its numbers", MAX_BITS)
-            return _opaque(to_sympy(base.value) ** to_sympy(exponent.value), base, exponent)
+            return _opaque(sympy.Pow, base, exponent, growth=growth)
         power = int(exponent.value.p)
         if power < 0 and base.value == 0:
             raise ExactMDPError("it divides by zero; change the divisor")
@@ -170,13 +199,17 @@ class _Builder:
             terms=_monomials(abs(power), base.terms - 1),
             fractional=base.fractional or (power < 0 and base.degree > 0),
         )
-        return _check_size(size)._replace(value=checked(base.value**power))
+        size = _check_size(size)
+        _spend(size.bits + (_WORK_OF_CALL // 4 if size.names and base.depth else 0))
+        return size._replace(value=checked(base.value**power))
 
     def product(self, children: list[Any]) -> _Node:
         factors = [children[0]]
         for operator, node in zip(children[1::2], children[2::2], strict=True):
             factors.append(node if operator == "*" else self.power([node, _rational(fmpq(-1))]))
         size = self._joined(factors, sum(f.bits for f in factors), sum(f.degree for f in factors), factors)
+        size = _check_size(size._replace(rooted=sum(f.rooted for f in factors)))
+        _spend(size.bits)
         if not size.names:
             return _rational(math.prod(f.value for f in factors))
         return size._replace(value=checked(sympy.Mul(*(to_sympy(f.value) for f in factors))))
@@ -190,6 +223,7 @@ class _Builder:
         size = self._joined(terms, bits, degree, fractions, sum(t.terms for t in terms))
         if sum(t.bits for t in terms) > 2 * MAX_BITS:
             _refuse("the number of bits in its numbers", MAX_BITS)
+        _spend(size.bits)
         if not size.names:
             return _rational(sum(t.value for t in terms))
         return size._replace(value=checked(sympy.Add(*(to_sympy(t.value) for t in terms))))
@@ -199,7 +233,8 @@ class _Builder:
             terms = min(terms * part.terms, MAX_TERMS + 1)
         names = frozenset().union(*(p.names for p in parts))
         depth = max(p.depth for p in parts) + 1
-        return _check_size(_Node(None, bits, depth, degree, terms, names, any(p.fractional for p in parts)))
+        fractional, rooted = any(p.fractional for p in parts), max(p.rooted for p in parts)
+        return _check_size(_Node(None, bits, depth, degree, terms, names, fractional, rooted))
 
     def relation(self, children: list[Any]) -> list[tuple[Number, str, Number]]:
         return [
@@ -218,6 +253,17 @@ def checked(value: Number) -> Number:
     if value.has(sympy.I) or any(p.is_number and p.is_real is False for p in value.atoms(sympy.Pow, sympy.log)):
         raise ExactMDPError("it is not a real number; give a real one")
     return value
+
+
+def check_substitution(value: sympy.Expr, changes: dict[sympy.Symbol, Any]) -> None:
+    """Refuse values that would make a power huge, as ``n = 10^9`` does to ``2^n``, before it is computed."""
+    for part in sympy.postorder_traversal(value):
+        if part.is_Pow or isinstance(part, sympy.exp):
+            base, exponent = (side.xreplace(changes) for side in part.as_base_exp())
+            bits = sum(number.p.bit_length() + number.q.bit_length() - 2 for number in base.atoms(sympy.Rational))
+            bits = max(bits, 1) if base not in (0, 1, -1) else 0
+            if any(bits * abs(number) > 10 * MAX_BITS for number in exponent.atoms(sympy.Rational)):
+                _refuse("the number of bits in a power", 10 * MAX_BITS)
 
 
 @functools.cache
@@ -239,8 +285,15 @@ def _parse(text: str, start: str, hint: str) -> Any:
 
     if len(text) > MAX_EXPRESSION_LENGTH:
         _refuse("its length", MAX_EXPRESSION_LENGTH)
+    _work_done.set(0)
     try:
         return _parser().parse(text, start=start)
+    except ExactMDPError:
+        raise
+    except (ValueError, OverflowError):  # SymPy's factoring fails on some long numbers, as in sqrt(9 - 1e-300)
+        raise ExactMDPError(
+            "SymPy cannot simplify it; write smaller numbers under its roots and in its powers"
+        ) from None
     except lark.UnexpectedInput as error:
         found = str(getattr(error, "token", None) or getattr(error, "char", ""))
         if not found:

@@ -24,6 +24,9 @@ _ADVICE = (
     (r"\breplace\(horizon=\.\.\.\)", "add --horizon"),
     (r"(?:\.at|\.?\bsubs)\(\.\.\.\)|(?<=use )subs\b", "--set"),
     (r'constants=\{"(\w+)": 2\}', r"--set \1=2"),
+    (r"\bpass optimal_policy=", "use --optimal-policy"),
+    (r"(?<![\w-])policy= says", "--policy says"),
+    (r"\bmax_(regions|seconds)\b=?", r"--max-\1"),
     (r"list it in terminal\b", "list it in --terminal"),
 )
 
@@ -40,8 +43,8 @@ class _Command(click.Group):
         except MemoryError:
             click.echo("Error: there is not enough memory; set some parameters, or try --method numeric", err=True)
         except KeyboardInterrupt:  # Click would exit with 1, which here means that a claim is wrong
-            ctx.exit(INTERRUPTED)
-        ctx.exit(BAD_INPUT)
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        raise click.exceptions.Exit(BAD_INPUT)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

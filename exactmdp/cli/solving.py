@@ -66,7 +66,7 @@ def solve(
     from exactmdp.cli.models import open_model
 
     format_name = options.table_format(format_name, output)
-    budget = {"max_regions": max_regions, "max_seconds": max_seconds}
+    budget: dict[str, Any] = {"max_regions": max_regions, "max_seconds": max_seconds}
     keywords = _accuracy(method, tolerance) | {name: most for name, most in budget.items() if most is not None}
     _show(em.solve(open_model(**model), at=assignments(at, "--at") or None, **keywords), table, format_name, output)
 

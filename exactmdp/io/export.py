@@ -13,12 +13,14 @@ from exactmdp.errors import ExactMDPError, NoValueError, one_of, quote
 from exactmdp.io.spreadsheets import write_rows
 from exactmdp.results.base import Result
 from exactmdp.results.solution import Region, Solution
+from exactmdp.teaching.equations import Equations
+from exactmdp.teaching.report import Report
 
 FORMATS = ("text", "json", "csv", "markdown", "latex")
 
 
 def export(result: Any, format: str = "text") -> str:
-    """A result, or any of its tables such as ``.q_values``, in full: no row is left out and no number cut short.
+    """A result, a report, equations, or a table such as ``.q_values``, with no row left out and no number cut short.
 
     ``format`` is ``"text"``, ``"json"``, ``"csv"``, ``"markdown"`` or ``"latex"``. :func:`save` writes it to a file.
 
@@ -31,23 +33,31 @@ def export(result: Any, format: str = "text") -> str:
     if not isinstance(result, (tables.Displayed, tables.Table)):
         raise ExactMDPError(f"{quote(result)} cannot be exported; give a result of solve, evaluate or verify")
     if format == "json" and isinstance(result, Result):
-        return as_json(_record(result))
+        return _json(_record(result))
     if format == "text" and isinstance(result, Result):
         return "\n\n".join(table.text() for table in _readable(result)) + "\n"
+    if format == "json" and isinstance(result, Report):
+        return _json(_verdicts(result))
+    if format == "text" and isinstance(result, Report):
+        return "\n".join([result.table().text(), *result.notes()]) + "\n"
+    if format in ("text", "latex") and isinstance(result, Equations):
+        return (result.text() if format == "text" else result.latex()) + "\n"
     table = result if isinstance(result, tables.Table) else result.table()
     if format in ("text", "markdown", "latex"):
         return str(getattr(table, format)()) + "\n"
     rows = [[_text(cell) for cell in row] for row in table.rows]
     if format == "csv":
         return write_rows([table.header, *rows] if table.header else rows)
-    return as_json({"title": table.title, "columns": list(table.header), "rows": rows})
+    return _json({"title": table.title, "columns": list(table.header), "rows": rows})
 
 
-def as_json(record: Any) -> str:
+def _json(record: Any) -> str:
     return json.dumps(record, indent=2, ensure_ascii=False) + "\n"
 
 
 def _text(cell: Any) -> str:
+    if cell is None:
+        return "none"
     return cell if isinstance(cell, str) else printing.text(cell)
 
 
@@ -77,14 +87,30 @@ def _initial_value(result: Result) -> str | None:
         return "nan"
 
 
-def state_keys(states: Iterable[Hashable]) -> dict[Hashable, str]:
+def _distinct_keys(states: Iterable[Hashable]) -> dict[Hashable, str]:
     """A different text for each state, even where ``1`` stands beside ``"1"``."""
     keys = {state: str(state) for state in states}
     return keys if len(set(keys.values())) == len(keys) else {state: repr(state) for state in keys}
 
 
+def _verdicts(report: Report) -> dict[str, Any]:
+    keys = _distinct_keys(report.verdicts)
+    checks = [
+        {
+            "claim": check.subject,
+            "given": check.claimed,
+            "verdict": check.verdict,
+            "truth": list(map(str, check.truth)) if isinstance(check.truth, tuple) else _text(check.truth),
+            "note": check.note,
+        }
+        for check in report.checks
+    ]
+    verdicts = {keys[key]: verdict for key, verdict in report.verdicts.items()}
+    return {"ok": report.ok, "verdicts": verdicts, "checks": checks, "remarks": report.remarks}
+
+
 def _record(result: Result) -> dict[str, Any]:
-    mdp, keys = result.mdp, state_keys(result.mdp.states)
+    mdp, keys = result.mdp, _distinct_keys(result.mdp.states)
     bound = float(result.error_bound)
     record: dict[str, Any] = {
         "method": result.method,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Container, Hashable, Iterable
 from numbers import Integral
@@ -35,10 +36,11 @@ def _is_plain(value: Any) -> bool:
 
 def read_name(text: str, *, numbers: bool = True) -> Hashable:
     """The name that the text spells. Without ``numbers``, digits stay text."""
+    text = text.strip()
     if numbers and _WHOLE.fullmatch(text):
         return int(text)
     if not (text.startswith("(") and text.endswith(")")) or len(text) > MAX_LITERAL_LENGTH:
-        return text
+        return unicodedata.normalize("NFC", text)  # systems differ in how they store an accent
     try:
         with warnings.catch_warnings(action="ignore"):
             value = ast.literal_eval(text)  # parses; runs nothing
@@ -81,7 +83,7 @@ def spell_names(names: Iterable[Hashable], kind: str) -> list[str]:
         if type(value) is str:
             digits = _PADDED.fullmatch(value) or _WHOLE.fullmatch(value)
             is_safe = value.isprintable() and value == value.strip() and not _NEEDS_ESCAPE.match(value)
-            if is_safe and (codes or not digits):
+            if is_safe and unicodedata.is_normalized("NFC", value) and (codes or not digits):
                 return value
         text = repr(value) if type(value) is tuple else f"({value!r})"
         if len(text) > MAX_LITERAL_LENGTH or (text.count("(") > 100 and read_name(text) != value):
@@ -95,7 +97,7 @@ def match_name(given: Any, known: Container[Any]) -> Any:
     """The known name that is spelt like this one, so that ``2`` and ``"2"`` find the same state."""
     if type(given) not in (str, int) or given in known:
         return given
-    other = read_name(given.strip()) if isinstance(given, str) else str(given)
+    other = read_name(given) if isinstance(given, str) else str(given)
     return other if other in known or isinstance(other, tuple) else given
 
 
@@ -107,7 +109,7 @@ def join_tuples(parts: list[Any], separator: str = ", ") -> list[Any]:
         joined.append(part)
         if type(part) is not str:
             depth = 0
-        elif depth or part.lstrip().startswith("("):
+        elif depth or (part.startswith("(") and not part.endswith(")")):
             start = start if depth else len(joined) - 1
             depth = max(depth + part.count("(") - part.count(")"), 0)
             if not depth:

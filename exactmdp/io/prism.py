@@ -19,6 +19,7 @@ from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.numbers import read
 from exactmdp.errors import ExactMDPError, listing, quote, unknown
 from exactmdp.extras import require
+from exactmdp.io.isolation import isolated
 from exactmdp.io.text import as_path, read_text
 from exactmdp.model.graph import Graph
 from exactmdp.model.mdp import MDP
@@ -43,10 +44,23 @@ def from_prism(path: Any, query: str, *, constants: Mapping[str, Any] | None = N
         Inequalities on the parameters.
     """
     storm, file = require("stormpy", "prism"), as_path(path)
+    text = read_text(file).replace("\r\n", "\n").replace("\r", "\n")
+    # Storm ends its process on a division by zero.
+    store, options, formulas, inexact = isolated(lambda: _translate(storm, file, text, query, constants), str(file))
+    mdp = MDP.from_store(store, options, inexact=inexact)
+    if formulas := {name: value for name, value in formulas.items() if name in mdp.parameters}:
+        mdp = mdp.subs(formulas)
+    return mdp.replace(assume=assume) if assume else mdp
+
+
+def _translate(
+    storm: Any, file: Path, text: str, query: str, constants: Any
+) -> tuple[Store, dict[str, Any], dict[str, Any], bool]:
+    storm.developer.set_log_level(storm.developer.LogLevel.OFF)  # it would log to stdout, where results belong
     with tempfile.TemporaryDirectory() as folder, _reported(storm, str(file), "mend the model"):
         copy = Path(folder, "model.prism")  # Storm reads only plain UTF-8
-        copy.write_text(read_text(file).replace("\r\n", "\n").replace("\r", "\n"), encoding="utf-8")
-        program = storm.parse_prism_program(copy, simplify=False)
+        copy.write_text(text, encoding="utf-8")
+        program = storm.parse_prism_program(copy, prism_compatibility=True, simplify=False)
     if program.model_type.name not in ("DTMC", "MDP"):
         raise ExactMDPError(f"{file}: it is a {program.model_type.name.lower()}; only a dtmc or an mdp can be solved")
     values, formulas, inexact = _constants(storm, program, constants)
@@ -55,26 +69,16 @@ def from_prism(path: Any, query: str, *, constants: Mapping[str, Any] | None = N
     _check_defined(program, question, file)
     formula = question.get_raw_formula()
     with _reported(storm, str(file), "mend the model or the query"):
-        model = _build(storm, program, formula)
-        store, options = _problem(storm, program, model, formula)
-    mdp = MDP.from_store(store, options, inexact=inexact)
-    if formulas := {name: value for name, value in formulas.items() if name in mdp.parameters}:
-        mdp = mdp.subs(formulas)
-    return mdp.replace(assume=assume) if assume else mdp
+        return *_problem(storm, program, _build(storm, program, formula), formula), formulas, inexact
 
 
 @contextlib.contextmanager
 def _reported(storm: Any, place: str, fix: str) -> Iterator[None]:
-    """Storm raises ``RuntimeError``, and also logs it to stdout, where results belong."""
-    level = storm.developer.get_log_level()
-    storm.developer.set_log_level(storm.developer.LogLevel.OFF)
     try:
         yield
     except (RuntimeError, UnicodeError, storm.exceptions.StormError) as error:
         cause = " ".join(re.sub(r"^\w+Exception: |in file \S+|\^\s*$", "", str(error)).split()).rstrip(".")
         raise ExactMDPError(f"{place}: {cause}; {fix}") from None
-    finally:
-        storm.developer.set_log_level(level)
 
 
 def _constants(storm: Any, program: Any, given: Any) -> tuple[dict[str, Any], dict[str, Any], bool]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from exactmdp.errors import quote
+from exactmdp.io.names import read_names
 from exactmdp.io.schema import KEYS, Path
 from exactmdp.io.spreadsheets import plain_numbers, read_sheet, write_rows
 from exactmdp.io.trees import LineError, parse_yaml
@@ -28,7 +30,9 @@ def parse_csv(text: str) -> tuple[dict[str, Any], dict[Path, int]]:
     transitions: dict[str, dict[str, list[Any]]] = {}
     tree: dict[str, Any] = {"transitions": transitions}
     lines: dict[Path, int] = {}
-    for (state, action, target, probability, reward), line in zip(sheet.rows, sheet.lines, strict=True):
+    states, actions = (_first_spellings(row[column] for row in sheet.rows) for column in (0, 1))
+    for (source, move, target, probability, reward), line in zip(sheet.rows, sheet.lines, strict=True):
+        state, action = states[source], actions[move]
         listed = transitions.setdefault(state, {}).setdefault(action, [])
         lines["transitions", state, action, len(listed)] = line
         listed.append([probability, target, reward or "0"])
@@ -41,6 +45,12 @@ def parse_csv(text: str) -> tuple[dict[str, Any], dict[Path, int]]:
             except LineError as error:
                 raise LineError(f"{option[1]}: {error}", line) from None
     return tree, lines
+
+
+def _first_spellings(texts: Iterable[str]) -> dict[str, str]:
+    """Rows that write ``(0,1)`` and ``(0, 1)`` belong to one state."""
+    first: dict[Hashable, str] = {}
+    return {text: first.setdefault(name, text) for text, name in read_names(texts).items()}
 
 
 def line_in(lines: dict[Path, int], path: Path) -> int | None:

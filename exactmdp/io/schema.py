@@ -248,7 +248,7 @@ class Reader:
             raise TreeError(str(error), self._path_of(error, own)) from None
 
     def _path_of(self, error: ExactMDPError, own: Mapping[str, Any]) -> Path:
-        word = re.match(r"\w*", str(error))[0]  # type: ignore[index]
+        word = re.match(r"(?:unknown )?(\w*)", str(error))[1]  # type: ignore[index]
         if word in DEFAULTS:
             return (word,) if word in own else ()
         if not error.place:

@@ -122,7 +122,7 @@ def read_sheet(
             filled = len(cells) - cells.count("")
             if line == header_line or cells == header:
                 header = cells
-            elif not filled:
+            elif not filled or (filled == 1 and cells[0] == "```"):
                 after_gap = True
             elif cells[0].startswith("# ") or (cells[0].startswith("#") and filled < required):
                 sheet.comments.append((delimiter.join(record).rstrip(delimiter + " "), line))
@@ -133,7 +133,7 @@ def read_sheet(
             else:
                 if note:  # a note is one only below the last row
                     raise note
-                if any(cells[used_width:]) and delimiter == ",":
+                if delimiter == "," and "(" in "".join(cells):
                     cells = join_tuples(cells)
                 if any(cells[used_width:]):
                     raise LineError(

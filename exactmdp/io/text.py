@@ -14,7 +14,16 @@ import charset_normalizer
 from exactmdp.errors import ExactMDPError, quote
 
 MAX_FILE_BYTES = 50_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # what editors, shells and spreadsheets write
+# Among the encodings that editors and spreadsheets write, with a sample too small to judge, so that UTF-8 wins whenever
+# it decodes. Judged as prose, names such as "↑β" would lose to cp1252.
+_DECODING: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "utf_32", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": math.inf,
+    "language_threshold": math.inf,
+    "preemptive_behaviour": False,
+}
 
 
 def as_path(path: Any) -> Path:
@@ -35,10 +44,7 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise ExactMDPError(
             f"{path}: it is past the limit of {max_bytes:,} bytes; raise max_bytes in load, or use from_arrays"
         )
-    # With so small a sample the encoding that decodes wins. Judged as prose, UTF-8 names such as "↑β" lose to cp1252.
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=4, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
+    match = charset_normalizer.from_bytes(data, **_DECODING).best()
     if match is None:
         raise ExactMDPError(f"{path}: it is not text in a known encoding; save it as UTF-8")
     return str(match)

@@ -18,6 +18,11 @@ MAX_ALIASED_VALUES = 1_000_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML may be built without libyaml
 _STANDARD_TAGS = {None, "!", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "seq", "map"))}
 _TOO_DEEP = f"its nesting is past the limit of {MAX_NESTING}; a model needs five levels"
+_SLIPS = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "replace the non-breaking space with a plain one",
+    "```": "remove the ``` lines around it",
+}
 
 
 class LineError(ExactMDPError):
@@ -141,8 +146,10 @@ def parse_yaml(text: str) -> Any:
         return _Builder().build(text)
     except yaml.MarkedYAMLError as error:
         opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        lines = text.splitlines()[error.problem_mark.line :][:1]
-        fix = "indent with spaces, not tabs" if "\t" in "".join(lines) else "check the indentation, brackets and quotes"
+        nearby = "".join(text.splitlines()[max(error.problem_mark.line - 1, 0) : error.problem_mark.line + 1])
+        fix = next(
+            (fix for mark, fix in _SLIPS.items() if mark in nearby), "check the indentation, brackets and quotes"
+        )
         raise LineError(f"it is not YAML: {error.problem}{opened}; {fix}", error.problem_mark.line + 1) from None
     except (yaml.YAMLError, UnicodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
@@ -162,11 +169,11 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_json_object, parse_int=str, parse_float=str, parse_constant=str)
     except json.JSONDecodeError as error:
-        raise LineError(
-            f"it is not JSON: {error.msg.lower()} at column {error.colno}; JSON needs double quotes, also around a "
-            "fraction, and allows no comment or trailing comma",
-            error.lineno,
-        ) from None
+        if not text.strip():
+            return None
+        fix = "JSON needs double quotes, also around a fraction, and allows no comment or trailing comma"
+        fix = _SLIPS["```"] if text.startswith("```", error.pos) else fix
+        raise LineError(f"it is not JSON: {error.msg.lower()} at column {error.colno}; {fix}", error.lineno) from None
     except RecursionError:
         raise LineError(_TOO_DEEP) from None
     except KeyError as error:

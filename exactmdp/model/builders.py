@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
+from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Integral, Rational
 from typing import Any
 
-from exactmdp.errors import ExactMDPError, quote
+import numpy as np
+
+from exactmdp.algebra.arrays import mask_of
+from exactmdp.errors import ExactMDPError, Place, error_at, quote
+from exactmdp.model.columns import raw_column
 from exactmdp.model.mdp import MDP
+from exactmdp.model.store import Store
+from exactmdp.model.tabulation import _names as read_names
 from exactmdp.model.tabulation import store_from_rows
 
-MAX_EXPLORED_STATES = 2_000_000
-MAX_OUTCOMES_PER_STATE = 10  # on average, and on top of one state's allowance below
-_OUTCOMES_OF_ONE_STATE = 1_000_000
+MAX_EXPLORED_STATES = 1_000_000
+# For each state that max_states allows, and never less than for the default.
+OUTCOMES_PER_STATE = 5
+BYTES_PER_STATE = 400
+_WEIGHED_EVERY = 64
 
 
 def from_rows(rows: Any, **options: Any) -> MDP:
@@ -38,6 +50,7 @@ def explore(
 
     ``actions(state)`` lists a state's actions, and ``outcomes(state, action)`` its
     ``(probability, next_state, reward)``. Neither is called on a terminal state; ``terminal`` may be a function.
+    The search stops with an error past ``max_states``; raising it also raises the limits on outcomes and on memory.
 
     >>> import exactmdp as em
     >>> walk = em.explore(1, lambda s: ["step"], lambda s, a: [("p", s + 1), ("1 - p", s - 1)],
@@ -45,50 +58,136 @@ def explore(
     >>> em.evaluate(walk.reaching([3]), {}).text(1)
     'p**2/(1 - p + p**2)'
     """
+    if isinstance(max_states, bool) or not isinstance(max_states, (Integral, float)) or not max_states >= 1:
+        raise ExactMDPError(f"max_states is {quote(max_states)}; give a number of states")
     is_terminal = _terminal_test(options.get("terminal"))
-    table: dict[Hashable, dict[Hashable, list[Any]]] = {}
-    queue, ended = list(start) if isinstance(start, Mapping) else [start], []
-    room = MAX_OUTCOMES_PER_STATE * max_states + _OUTCOMES_OF_ONE_STATE
-    seen = {_hashable(state, "start") for state in queue}
-    for state in queue:
-        if is_terminal(state):
-            ended.append(state)
-            continue
-        table[state] = listed = {}
-        for action in _iterable(actions(state), "actions", state):
-            listed[_hashable(action, "actions")] = kept = []
-            room -= 1
-            for outcome in _iterable(outcomes(state, action), "outcomes", state):
-                room -= 1
-                if isinstance(outcome, (tuple, list)) and len(outcome) in (2, 3):
-                    try:
-                        known = outcome[1] in seen
-                    except TypeError:
-                        known = _hashable(outcome[1], f"state {quote(state)}, action {quote(action)}") is None
-                    if not known:
-                        if _is_zero(outcome[0]):
-                            continue
-                        seen.add(outcome[1])
-                        queue.append(outcome[1])
-                kept.append(outcome)  # a malformed one is named when the table is read
-                if room < 0 or len(queue) > max_states:
-                    raise _too_many(state, max_states)
-            if room < 0:
-                raise _too_many(state, max_states)
+    search = _Search(list(start) if isinstance(start, Mapping) else [start], max_states)
+    search.run(actions, outcomes, is_terminal)
+    store = search.store()
     for name in ("state_rewards", "final_rewards"):
         if isinstance(options.get(name), Mapping):
-            options[name] = {s: reward for s, reward in options[name].items() if s in seen or not is_terminal(s)}
-    return MDP(table, **{"initial": start} | options | {"terminal": ended})
+            options[name] = {s: r for s, r in options[name].items() if s in search.numbers or not is_terminal(s)}
+    ended = list(store.states[len(search.first) - 1 :])
+    return MDP.from_store(store, {"initial": start} | options | {"terminal": ended})
 
 
-def _too_many(state: Hashable, max_states: int) -> ExactMDPError:
+class _Search:
+    """A breadth-first search that keeps flat columns, so that a model too large to finish costs little memory."""
+
+    def __init__(self, starts: list[Any], max_states: float) -> None:
+        self.queue = [_hashable(state, "start") for state in starts]
+        self.numbers = {state: number for number, state in enumerate(self.queue)}
+        self.max_states, scale = max_states, max(max_states, MAX_EXPLORED_STATES)
+        self.max_outcomes, self.max_bytes = int(min(OUTCOMES_PER_STATE * scale, 2**31 - 2)), BYTES_PER_STATE * scale
+        self.ended: list[int] = []
+        self.actions: list[Hashable] = []
+        self.probabilities: list[Any] = []
+        self.rewards: list[Any] = []
+        self.first, self.starts, self.targets = array("q", [0]), array("q", [0]), array("i")
+
+    def run(self, actions: Any, outcomes: Any, is_terminal: Callable[[Hashable], bool]) -> None:
+        queue, numbers, targets, room, size = self.queue, self.numbers, self.targets, self.max_outcomes, 0
+        probabilities, rewards, max_states = self.probabilities, self.rewards, self.max_states
+        for position, state in enumerate(queue):
+            if position % _WEIGHED_EVERY == 0:
+                size += _size(state) * _WEIGHED_EVERY
+                if size > self.max_bytes:
+                    raise _too_many(f"{self.max_bytes:,} bytes in the states themselves", state)
+            if is_terminal(state):
+                self.ended.append(position)
+                continue
+            listed = actions(state)
+            if type(listed) is not list or len(listed) > 1:
+                listed = _distinct(listed, state, max_states)
+            for action in listed:
+                found = outcomes(state, action)
+                for outcome in found if type(found) is list else _iterable(found, "outcomes", state):
+                    try:
+                        if type(outcome) is not tuple and not isinstance(outcome, (tuple, list, np.ndarray)):
+                            raise TypeError
+                        probability, target, reward = outcome if len(outcome) == 3 else (*outcome, 0)
+                        number = numbers.get(target)
+                    except (TypeError, ValueError):
+                        raise _not_an_outcome(outcome, state, action) from None
+                    room -= 1
+                    if room < 0:
+                        raise _too_many(f"{self.max_outcomes:,} outcomes", state)
+                    if number is None:
+                        if _is_zero(probability):
+                            continue
+                        number = numbers[target] = len(queue)
+                        queue.append(target)
+                        if number >= max_states:
+                            raise _too_many(f"{max_states:,} states", state)
+                    targets.append(number)
+                    probabilities.append(probability)
+                    rewards.append(reward)
+                self.starts.append(len(targets))
+                room -= self.starts[-1] == self.starts[-2]  # an action with no outcomes takes room too
+            if room < 0:
+                raise _too_many(f"{self.max_outcomes:,} outcomes", state)
+            self.actions += listed
+            self.first.append(len(self.actions))
+
+    def store(self) -> Store:
+        """The terminal states come last."""
+        order = np.argsort(mask_of(self.ended, len(self.queue)), kind="stable")
+        return Store(
+            states=tuple(read_names(self.queue, "a state").dense()[order]),
+            first=np.append(self.first, np.full(len(self.ended), self.first[-1])),
+            actions=read_names(self.actions, "an action"),
+            starts=np.array(self.starts),
+            targets=np.argsort(order).astype(np.int32)[np.array(self.targets)],
+            probabilities=raw_column(self.probabilities),
+            rewards=raw_column(self.rewards),
+            rewards_by_entry=True,
+        )
+
+
+def _size(state: Any) -> int:
+    """About the bytes in a state. States that grow, such as whole histories, fill memory long before they are many."""
+    size, parts = 0, [state]
+    for part in parts:
+        if isinstance(part, (tuple, frozenset)):
+            parts += [item for item in part if type(item) not in (int, bool) or not -6 < item < 257]  # these are shared
+        elif isinstance(part, Rational) and not isinstance(part, Integral):
+            parts += [part.numerator, part.denominator]
+        size += sys.getsizeof(part)
+    return size
+
+
+def _distinct(found: Any, state: Hashable, most: float) -> list[Hashable]:
+    most = int(min(max(most, MAX_EXPLORED_STATES), 2**31))
+    listed = found if type(found) is list else list(itertools.islice(_iterable(found, "actions", state), most + 1))
+    if len(listed) > most:
+        raise _too_many(f"{most:,} actions in one state", state)
+    try:
+        return list(dict.fromkeys(listed))
+    except TypeError:
+        return [_hashable(action, "actions") for action in listed]
+
+
+def _not_an_outcome(outcome: Any, state: Hashable, action: Hashable) -> ExactMDPError:
+    place = Place.of(state, action)
+    if isinstance(outcome, (tuple, list)) and len(outcome) in (2, 3):
+        _hashable(outcome[1], place)
+    return error_at(
+        place,
+        f"{quote(outcome)} is not an outcome; "
+        "give a list of (probability, next_state, reward) or (probability, next_state)",
+    )
+
+
+def _too_many(limit: str, state: Hashable) -> ExactMDPError:
     return ExactMDPError(
-        f"explore passed its limit of {max_states:,} states, or {MAX_OUTCOMES_PER_STATE} outcomes for each, at state "
-        f"{quote(state)}; bound the states in outcomes(), or raise max_states"
+        f"explore passed its limit of {limit}, at state {quote(state)}; "
+        "bound the states in outcomes(), or raise max_states"
     )
 
 
 def _is_zero(probability: Any) -> bool:
+    if type(probability) in (int, float):
+        return not probability
     if type(probability) is str:
         return probability.strip("0. ") == "" and "0" in probability
     return isinstance(probability, Hashable) and bool(probability == 0)
