@@ -22,6 +22,7 @@ from exactmdp.examples.operations_research import (
     puterman_two_state,
     toymaker,
 )
+from exactmdp.examples.printed import PRINTED, Printed
 from exactmdp.examples.russell_norvig import three_states, world_4x3, world_101x3
 from exactmdp.examples.sutton_barto import (
     cliff_walking,
@@ -38,6 +39,8 @@ from exactmdp.model.mdp import MDP
 
 __all__ = [
     "CATALOGUE",
+    "PRINTED",
+    "Printed",
     "automobile_replacement",
     "car_rental",
     "cliff_walking",

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from exactmdp.algebra.domain import read_assumptions
+from exactmdp.errors import ExactMDPError, quote
 from exactmdp.model.builders import explore
 from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import number
@@ -23,6 +25,9 @@ def tic_tac_toe(
     With the default rewards the value is the chance of winning.
     """
     epsilon, rewards = number(epsilon, "epsilon"), {"win": win, "draw": draw, "loss": loss}
+    if epsilon.is_number and not 0 <= epsilon <= 1:
+        raise ExactMDPError(f"epsilon {quote(epsilon)} is the chance of a random move; give a value from 0 to 1")
+    assume = read_assumptions([epsilon >= 0, epsilon <= 1]) + read_assumptions(options.pop("assume", None))
 
     @functools.cache
     def chance(replies: int, best_replies: int, is_best: bool) -> Any:
@@ -39,7 +44,9 @@ def tic_tac_toe(
             for reply, is_best in zip(replies, best, strict=True)
         ]
 
-    return explore("." * 9, _free, outcomes, **{"discount": discount, "terminal": list(rewards)} | options)
+    return explore(
+        "." * 9, _free, outcomes, **{"discount": discount, "terminal": list(rewards), "assume": assume} | options
+    )
 
 
 def _free(board: str) -> list[int]:

@@ -145,6 +145,8 @@ def cliff_walking(*, step_reward: Any = -1, fall_reward: Any = -100, discount: A
 
 def short_corridor(*, step_reward: Any = -1, discount: Any = 1, **options: Any) -> MDP:
     """The corridor whose middle state swaps left and right (Example 13.1)."""
-    exits = {0: {"left": 0, "right": 1}, 1: {"left": 2, "right": 0}, 2: {"left": 1, "right": "goal"}}
-    transitions = {s: {move: [(1, target, step_reward)] for move, target in exits[s].items()} for s in exits}
+    transitions = {
+        state: {"left": [(1, left, step_reward)], "right": [(1, right, step_reward)]}
+        for state, (left, right) in enumerate([(0, 1), (2, 0), (1, "goal")])
+    }
     return MDP(transitions, **{"discount": discount, "terminal": ["goal"], "initial": 0} | options)

@@ -42,7 +42,8 @@ def _read_point(given: Any, places: int | None) -> Claim:
     claim = read_claim(given, "breakpoints", places)
     if claim.value.free_symbols or claim.value is sympy.nan:
         raise ExactMDPError(f'breakpoints: {quote(given)} is not a number; give one such as "0.5" or "5 - sqrt(21)"')
-    return claim
+    is_whole = claim.text.lstrip("+-−").isdigit()  # as printed, "0" would be a rounding of half the discounts
+    return Claim(claim.text, claim.value) if is_whole else claim
 
 
 def _check_point(given: Any, points: Sequence[Any], places: int | None) -> Check:
@@ -60,7 +61,7 @@ def _check_point(given: Any, points: Sequence[Any], places: int | None) -> Check
 
 
 def _check_range(given: Sequence[Any], points: Sequence[Any], name: str, places: int | None) -> Check:
-    """A breakpoint that an end is a rounding of does not count as inside."""
+    """An end that is the rounding of a breakpoint may lie just beyond it."""
     if len(given) != 2:
         raise ExactMDPError(f"breakpoints: cannot read {quote(given)}; give a number, or a range (low, high)")
     low, high = (
@@ -69,7 +70,9 @@ def _check_range(given: Sequence[Any], points: Sequence[Any], name: str, places:
     if not _below(low.value, high.value):
         raise ExactMDPError(f"breakpoints: the range {quote(given)} is empty; give its lower end first")
     covered = [point for point in points if _below(low.value, point) and _below(point, high.value)]
-    verdicts = [min(judge(low, point), judge(high, point), key=list(Verdict).index) for point in covered]
+    verdicts = [Verdict.WRONG] * len(covered)
+    for end, i in ((low, 0), (high, -1)) if covered else ():
+        verdicts[i] = min(verdicts[i], judge(end, covered[i]), key=list(Verdict).index)
     text = " < ".join([*[low.text] * low.value.is_finite, name, *[high.text] * high.value.is_finite])
     text = f"every {name}" if text == name else text
     if not covered:

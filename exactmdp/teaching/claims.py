@@ -35,7 +35,7 @@ class Claim:
 
 
 def check_places(places: Any) -> None:
-    if places is not None and (not isinstance(places, (int, np.integer)) or abs(places) > _MOST_PLACES):
+    if places is not None and (not isinstance(places, (int, np.integer)) or abs(int(places)) > _MOST_PLACES):
         raise ExactMDPError(f"places {quote(places)} is not a number of decimal places; give one such as 2")
 
 
@@ -122,4 +122,5 @@ def correction(claim: Claim, truth: Any, verdict: Verdict) -> str:
     digits = printing.text(abs(scaled)).rjust(claim.places + 1, "0")
     point = len(digits) - claim.places
     right = f"{'-' if scaled < 0 else ''}{digits[:point]}.{digits[point:]}".rstrip(".")
-    return f"{'cut off, not rounded; ' if verdict is Verdict.TRUNCATED else ''}the true value rounds to {right}"
+    fault = "is cut off, not rounded" if verdict is Verdict.TRUNCATED else "is wrong"
+    return f"{claim.text} {fault}; the true value rounds to {right}"

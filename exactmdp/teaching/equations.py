@@ -29,6 +29,10 @@ class Unknown(sympy.Symbol):
 
     __slots__ = ()
 
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 9, 0, "Unknown"  # so that it prints after its coefficient
+
     def _latex(self, _: Any) -> str:
         head, _, inside = self.name.partition("(")
         letter, _, stage = head.partition("_")

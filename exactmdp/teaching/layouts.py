@@ -68,7 +68,7 @@ def _from_grid(mdp: MDP, rows: Sequence[Any], place: str, *, commas_join: bool) 
         raise ExactMDPError(
             f"{place}: there are {tables.count(len(rows), 'row')} and the grid has {len(grid)}; give all"
         )
-    found = {}
+    found: dict[Hashable, Any] = {}
     for number, (given, cells) in enumerate(zip(rows, grid, strict=True)):
         row = _cells_of(given.strip(), commas_join=commas_join) if isinstance(given, str) else given
         without_walls = [cell for cell in cells if cell is not None]
@@ -83,7 +83,7 @@ def _from_grid(mdp: MDP, rows: Sequence[Any], place: str, *, commas_join: bool) 
     return found
 
 
-def _from_list(mdp: MDP, items: Sequence[Any], place: str) -> dict[Hashable, Any]:
+def _from_list(mdp: MDP, items: Any, place: str) -> dict[Hashable, Any]:
     ended = set(mdp.terminal)
     for states in (mdp.states, [state for state in mdp.states if state not in ended]):
         if len(states) == len(items):
@@ -124,7 +124,8 @@ def by_state(mdp: MDP, given: Any, place: str) -> dict[Hashable, Any]:
 
 def by_state_and_action(mdp: MDP, given: Any, place: str) -> dict[tuple[Hashable, Hashable], Any]:
     """From ``{(state, action): value}``, ``{state: {action: value}}``, or a row of values for each state."""
-    store, found = mdp.definition.store, {}
+    store = mdp.definition.store
+    found: dict[Any, Any] = {}
     if isinstance(given, str):
         given = _rows_of(given, commas_join=False)
     if not isinstance(given, Mapping):
@@ -168,7 +169,7 @@ def actions_by_state(mdp: MDP, given: Any, place: str) -> dict[Hashable, Any]:
         isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind == "f" and len(given) == len(mdp.states)
     ):
         given = [{action: share for action, share in enumerate(row) if share != 0} for row in given]
-    found = {}
+    found: dict[Hashable, Any] = {}
     for state, entry in _laid_out(mdp, given, place, commas_join=True).items():
         actions = mdp.actions(state)
         if isinstance(entry, Mapping) and actions:

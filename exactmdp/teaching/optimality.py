@@ -58,7 +58,7 @@ def gaps_in(mdp: MDP, choices: Choices) -> list[Hashable]:
 def check_policy(truth: Truth, steps: list[Choices]) -> list[Check]:
     if truth.mdp.parameters:
         return _check_on_domain(truth, steps)
-    return _check_steps(truth.mdp, truth.sharper if truth.result.method == "numeric" else truth.result, steps)
+    return _check_steps(truth.mdp, truth.result, steps)
 
 
 def _check_steps(mdp: MDP, solution: Any, steps: list[Choices]) -> list[Check]:
@@ -120,7 +120,7 @@ def attained(mdp: MDP, steps: list[Choices]) -> Any:
     [choices] = steps
     if not gaps_in(mdp, choices) and all(isinstance(entry, Mapping) or len(entry) == 1 for entry in choices.values()):
         return evaluate(mdp, policies[0])
-    table = {}
+    table: dict[Hashable, Any] = {}
     for state in mdp.states:
         entry = choices.get(state, mdp.actions(state))
         table[state] = {action: mdp.outcomes(state, action) for action in entry}
