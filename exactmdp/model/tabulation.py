@@ -29,7 +29,7 @@ def is_hashable(name: Any) -> bool:
     return True
 
 
-def _names(values: Sequence[Any], kind: str) -> Coded:
+def read_names(values: Sequence[Any], kind: str) -> Coded:
     try:
         names = Coded.of(values)
     except TypeError:
@@ -45,7 +45,7 @@ def _with_targets(
     defined: Iterable[Hashable], first: Array, targets: Sequence[Any], terminal: Any
 ) -> tuple[Any, Array, Array]:
     """The defined states, then the other terminal ones as declared, then any that are only led to."""
-    named = _names(targets, "a state")
+    named = read_names(targets, "a state")
     positions = {state: i for i, state in enumerate(defined)}
     undefined = dict.fromkeys(state for state in named.table if state not in positions)
     is_one_state = is_hashable(terminal) and (terminal in positions or terminal in undefined)
@@ -98,7 +98,7 @@ def store_from_mapping(transitions: Any, terminal: Any = ()) -> Store:
 
     probabilities, targets, rewards = _columns(outcomes, 3, describe)
     states, all_first, numbers = _with_targets(map(_plain, transitions), np.array(first), targets, terminal)
-    named = _names(actions, "an action")
+    named = read_names(actions, "an action")
     return Store(
         states, all_first, named, np.array(starts), numbers, raw_column(probabilities), raw_column(rewards), True
     )
@@ -126,7 +126,7 @@ def store_from_rows(rows: Any, terminal: Any = ()) -> Store:
         columns = _columns(
             records, 5, lambda i: ExactMDPError(f"row {i + 1}: {quote(records[i])} is not ({', '.join(ROW_FIELDS)})")
         )
-    sources, actions = _names(columns[0], "a state"), _names(columns[1], "an action")
+    sources, actions = read_names(columns[0], "a state"), read_names(columns[1], "an action")
     keys = sources.indices.astype(np.int64) * len(actions.table) + actions.indices
     _, seen_at, pair = np.unique(keys, return_index=True, return_inverse=True)
     order = np.lexsort((seen_at[pair], sources.indices))  # stable, so outcomes keep their order too
