@@ -27,7 +27,7 @@ FORMULAS = {
     "(2*p^9999)^(1/(1 - q))": "degree inside",
     "2^1e-9999": "exponent's denominator",
     "exp(exp(exp(9)))": "an exponent",
-    "exp(99*p*log(9^99))": "written with log",
+    "exp(9000*p*log(9))": "written with log",
     "+".join(f"x{i}" for i in range(1001)): "symbols and functions",
     "+".join(["(9^9999)^50"] * 5000): "the work",
 }

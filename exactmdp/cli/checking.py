@@ -57,7 +57,7 @@ def verify(
         claims.values(values) if values else None,
         policy=claims.policy(policy) if policy else None,
         q_values=claims.q_values(q_values) if q_values else None,
-        optimal_policy=claims.policy(optimal_policy, "--optimal-policy") if optimal_policy else None,
+        optimal_policy=claims.policy(optimal_policy, "--optimal-policy", grids=True) if optimal_policy else None,
         breakpoints=items(breakpoints) if breakpoints else None,
     )
     options.emit(em.export(report, format_name), output)

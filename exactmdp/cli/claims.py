@@ -63,10 +63,13 @@ class Claims:
     def action(self, state: Hashable, text: Any) -> Hashable:
         return match_name(trees.name_text(text) or text, self.mdp.actions(state))
 
-    def policy(self, texts: Sequence[str], option: str = "--policy") -> Any:
+    def policy(self, texts: Sequence[str], option: str = "--policy", *, grids: bool = False) -> Any:
+        """With ``grids``, a text file is passed on whole, as a grid of actions or arrows."""
         if list(texts) == ["uniform"]:
             return "uniform"
         file = _file(texts)
+        if file is not None and _kind(file) is None and grids:
+            return read_text(file)
         if file is None or _kind(file) is None:
             rows = [self._choice(state, text) for state, text in pairs(texts, option)]
         elif _kind(file) in ("csv", "tsv"):

@@ -26,7 +26,9 @@ _ADVICE = (
     (r'constants=\{"(\w+)": 2\}', r"--set \1=2"),
     (r"\bpass optimal_policy=", "use --optimal-policy"),
     (r"(?<![\w-])policy= says", "--policy says"),
-    (r"\bmax_(regions|seconds)\b=?", r"--max-\1"),
+    (r"\bmax_(regions|seconds)=", r"--max-\1 "),
+    (r"\. The [\d,]+ found so far are in this error's \.regions", ""),
+    (r"solve\(mdp, at=\{\.\.\.\}\)", "--at"),
     (r"list it in terminal\b", "list it in --terminal"),
 )
 

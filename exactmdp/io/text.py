@@ -29,7 +29,7 @@ _DECODING: dict[str, Any] = {
 def as_path(path: Any) -> Path:
     if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
         raise ExactMDPError(f"{quote(path)} is not a file name; give a path")
-    return Path(path).expanduser()
+    return Path(os.path.expanduser(path))
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:

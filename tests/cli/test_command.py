@@ -110,6 +110,11 @@ def test_verify_reads_a_grid_as_the_book_prints_it():
     assert "16 exact" in run("verify gridworld_4x4 --policy uniform --values grid.txt").stdout
 
 
+def test_verify_reads_a_grid_of_arrows():
+    Path("policy.txt").write_text("→ → → .\n↑ # ↑ .\n↑ ← ← ←\n", encoding="utf-8")
+    run("verify world_4x3 --optimal-policy policy.txt")
+
+
 def test_equations():
     assert "V(low) = gamma*V(high)" in run("equations recycling_robot --policy high=wait,low=recharge").stdout
     assert r"\begin{align*}" in run("equations recycling_robot --form q --format latex").stdout
@@ -157,6 +162,7 @@ def test_examples():
         ("solve recycling_robot --method numeric", "--set"),
         ("solve gridworld_5x5 -o no/folder.json", "cannot be written"),
         ("solve gridworld_5x5 --format xml", "xml"),
+        (f"solve {ROBOT} --max-regions 1", "--max-regions 1.* --at "),
         ("evaluate recycling_robot", "no action for 2 states"),
         ("evaluate recycling_robot --policy high=serch,low=wait", "did you mean 'search'"),
         ("evaluate recycling_robot --policy high=wait,high=search", "given twice"),
