@@ -145,6 +145,8 @@ def parse_yaml(text: str) -> Any:
     try:
         return _Builder().build(text)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # newer libyaml has a limit too, and scans ahead of the events
+            raise LineError(_TOO_DEEP, error.problem_mark.line + 1) from None
         opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         nearby = "".join(text.splitlines()[max(error.problem_mark.line - 1, 0) : error.problem_mark.line + 1])
         fix = next(

@@ -16,8 +16,7 @@ from exactmdp.errors import ExactMDPError, Place, error_at, quote
 from exactmdp.model.columns import raw_column
 from exactmdp.model.mdp import MDP
 from exactmdp.model.store import Store
-from exactmdp.model.tabulation import read_names as read_names
-from exactmdp.model.tabulation import store_from_rows
+from exactmdp.model.tabulation import read_names, store_from_rows
 
 MAX_EXPLORED_STATES = 1_000_000
 # For each state that max_states allows, and never less than for the default.

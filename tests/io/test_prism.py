@@ -102,6 +102,12 @@ def test_an_undefined_constant_gives_storms_formula(model, tmp_path, query, form
     assert sympy.cancel(ours - sympy.sympify(str(theirs))) == 0
 
 
+def test_a_constant_that_makes_a_probability_0_can_cut_off_the_target(model):
+    retry = "mdp const double p; module m x : [0..1]; [] x=0 -> p : (x'=1) + 1-p : true; endmodule"
+    retry += " rewards true : 0; endrewards"
+    assert [em.solve(model(retry, "Rmax=? [F x=1]", p=chance)).initial_value for chance in (0, 0.5)] == [oo, 0]
+
+
 def test_a_constant_may_be_a_formula(model):
     assert list(model(WALK, 'P=? [F "rich"]', N=2, p="1 - q").parameters) == ["q"]
 
