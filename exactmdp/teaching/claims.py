@@ -95,6 +95,8 @@ def judge_between(claim: Claim, near: float, bound: float) -> Verdict | None:
     """The verdict if it is the same for every truth within ``bound`` of a float. It is never ``"exact"``."""
     if not math.isfinite(near):
         return judge(claim, sympy.nan if math.isnan(near) else sympy.oo if near > 0 else -sympy.oo)
+    if _is_plainly_rounded(claim, near, bound):
+        return Verdict.ROUNDED
     low, high = (to_sympy(near) + side * to_sympy(float(bound)) for side in (-1, 1))
     truths = [low, high]
     if not is_infinite(claim.value) and sign(claim.value - low) >= 0 <= sign(high - claim.value):
@@ -103,6 +105,14 @@ def judge_between(claim: Claim, near: float, bound: float) -> Verdict | None:
         truths.append(claim.value)
     found = {Verdict.ROUNDED if (verdict := judge(claim, truth)).ok else verdict for truth in truths}
     return found.pop() if len(found) == 1 else None
+
+
+def _is_plainly_rounded(claim: Claim, near: float, bound: float) -> bool:
+    """The usual case, settled in floats with a margin for their own rounding."""
+    if claim.places is None or abs(claim.places) > 100 or abs(claim.value.p) > 10**100:
+        return False
+    error = abs(claim.value.p / claim.value.q - near) + bound + 4 * math.ulp(near)
+    return bool(error < 0.499 * 10.0**-claim.places)
 
 
 def _within(value: Any, centre: Any, reach: Any) -> bool:

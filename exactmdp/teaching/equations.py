@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Hashable, Mapping
+import itertools
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -125,10 +125,9 @@ class _Writer:
             a.tolist() for a in (self.store.first, self.store.starts, self.store.targets)
         )
         self.terminal, self.owner = self.store.is_terminal.tolist(), self.store.owner.tolist()
-        self.state_names, self.action_names = (
-            _distinct_names(self.store.states),
-            _distinct_names(self.store.actions.table),
-        )
+        states, actions = self.store.states, self.store.actions.dense().tolist()
+        self.state_names = _distinct(subject_of("", state) for state in states)
+        self.choice_names = _distinct(subject_of("", states[s], a) for s, a in zip(self.owner, actions, strict=True))
         self._shares: dict[Rule, list[Any]] = {}
         self._written: dict[Any, Any] = {}
 
@@ -144,10 +143,7 @@ class _Writer:
         """``position`` is a state's for the forms v and g, and otherwise a choice's."""
         letter = {"v": "h" if self.average else "V", "g": "g"}.get(form, form.upper())
         letter += "" if stage is None else f"_{stage}"
-        if form in "vg":
-            return Unknown(subject_of(letter, self.state_names[self.store.states[position]]))
-        state, action = self.store.states[self.owner[position]], self.store.actions.item(position)
-        return Unknown(subject_of(letter, self.state_names[state], self.action_names[action]))
+        return Unknown(letter + (self.state_names if form in "vg" else self.choice_names)[position])
 
     @cached_property
     def has_one_gain(self) -> bool:
@@ -232,15 +228,13 @@ def _single_gain(mdp: MDP, plan: Plan | None) -> sympy.Symbol:
     return sympy.Symbol(name)
 
 
-def _distinct_names(names: Any) -> dict[Hashable, Hashable]:
-    """Names as they are, unless two would print alike, as 1 and "1" do."""
-    names = list(dict.fromkeys(names))
-    texts = [tables.label(name) for name in names]
-    counts = collections.Counter(text.removeprefix("(").removesuffix(")") for text in texts)
-    return {
-        name: name if counts[text.removeprefix("(").removesuffix(")")] == 1 else f"{name!r} #{i}"
-        for i, (name, text) in enumerate(zip(names, texts, strict=True))
-    }
+def _distinct(names: Iterable[str]) -> list[str]:
+    """Bracketed names, with a prime on any that would print like an earlier one, as 1 and "1" do."""
+    taken: dict[str, None] = {}
+    for name in names:
+        variants = (name[:-1] + "'" * primes + ")" for primes in itertools.count())
+        taken[next(variant for variant in variants if variant not in taken)] = None
+    return list(taken)
 
 
 def bellman_equations(mdp: MDP, policy: Any = None, *, form: str = "v", in_terms_of: str | None = None) -> Equations:

@@ -20,6 +20,7 @@ from exactmdp.teaching.claims import is_infinite, sign
 Point = dict[str, Any]
 
 _TRIED_POINTS = 12
+_BY_CASES = (sympy.Piecewise, sympy.Max, sympy.Min, sympy.Abs)
 
 
 class Patch(NamedTuple):
@@ -36,20 +37,28 @@ class Difference(NamedTuple):
     true: Any
 
 
-def cases(value: Any) -> list[tuple[Any, list[Any]]]:
-    """A ``Piecewise`` as plain formulas, each with the conditions under which it applies."""
-    if not value.has(sympy.Piecewise):
-        return [(value, [])]
-    pairs = (value if isinstance(value, sympy.Piecewise) else sympy.piecewise_fold(value)).args
-    return [
-        (formula, [condition, *inner, *(sympy.Not(earlier) for _, earlier in pairs[:i])])
-        for i, (branch, condition) in enumerate(pairs)
-        for formula, inner in cases(branch)
-    ]
+def cases(value: Any) -> Iterator[tuple[Any, list[Any]]]:
+    """Plain formulas, each with the conditions under which it is the value."""
+    if not value.has(*_BY_CASES):
+        yield value, []
+        return
+    part = next(node for node in sympy.postorder_traversal(value) if isinstance(node, _BY_CASES))
+    if isinstance(part, sympy.Piecewise):
+        pairs = part.args
+        branches = [(x, [when, *(sympy.Not(c) for _, c in pairs[:i])]) for i, (x, when) in enumerate(pairs)]
+    else:
+        options = (part.args[0], -part.args[0]) if isinstance(part, sympy.Abs) else part.args
+        wins = sympy.Le if isinstance(part, sympy.Min) else sympy.Ge
+        branches = [(x, [wins(x, other, evaluate=False) for other in options if other is not x]) for x in options]
+    for branch, conditions in branches:
+        for formula, inner in cases(value.xreplace({part: branch})):
+            yield formula, [*conditions, *inner]
 
 
 def difference(claimed: Any, true: Any, patch: Patch) -> Difference | None:
     """None only with a proof that the two agree throughout the patch, apart from borders and isolated points."""
+    if claimed == true:
+        return None
     for (left, here), (right, there) in itertools.product(cases(claimed), cases(true)):
         if identical(left, right):
             continue
@@ -82,19 +91,29 @@ def _open_parts(domain: Domain, conditions: list[Any]) -> Iterator[Domain]:
         yield domain
         return
     first, rest = conditions[0], conditions[1:]
-    if isinstance(first, sympy.Not):
-        first = first.to_nnf(simplify=False)
-    if first is sympy.true or isinstance(first, sympy.Ne):
+    if isinstance(first, sympy.Rel):
+        first = _decided(first)
+    elif not isinstance(first, (sympy.And, sympy.Or)):
+        first = sympy.to_nnf(first, simplify=False)
+    if first is sympy.true:
         yield from _open_parts(domain, rest)
     elif isinstance(first, sympy.And):
         yield from _open_parts(domain, [*first.args, *rest])
     elif isinstance(first, sympy.Or):
         for option in first.args:
             yield from _open_parts(domain, [option, *rest])
-    elif first is not sympy.false and not isinstance(first, sympy.Eq):
+    elif first is not sympy.false:
         strict = [Constraint(substitute(c.value, domain.parameters), True) for c in read_assumptions([first])]
         if not (narrower := domain.narrowed(strict)).is_empty():
             yield from _open_parts(narrower, rest)
+
+
+def _decided(relation: Any) -> Any:
+    """True or false if the relation is so almost everywhere; otherwise itself."""
+    gap = sympy.S.Zero if identical(relation.lhs, relation.rhs) else relation.lhs - relation.rhs
+    if not gap.free_symbols:
+        return relation.func(gap if is_infinite(gap) else sign(gap), 0)
+    return sympy.S(isinstance(relation, sympy.Ne)) if isinstance(relation, (sympy.Eq, sympy.Ne)) else relation
 
 
 def _points(domain: Domain, sample: Mapping[str, Any] | None) -> Iterator[Point]:

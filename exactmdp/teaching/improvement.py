@@ -12,7 +12,7 @@ from exactmdp import tables
 from exactmdp.algebra import printing
 from exactmdp.algebra.arrays import Array, first_in_rows
 from exactmdp.algebra.domain import Domain
-from exactmdp.errors import ExactMDPError, quote
+from exactmdp.errors import ExactMDPError, NoValueError, quote
 from exactmdp.model.graph import Graph
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import ActionMap, read_policy
@@ -130,7 +130,10 @@ class _Rounds:
                 self.sweeper.evaluate(chain, in_place=False)
             self.exact, self.numeric = self.sweeper.exact, self.sweeper.numeric
             return self._look_ahead(title, policy)
-        result, average = evaluate(self.mdp, policy, method=self.method), self.mdp.criterion == "average"
+        try:
+            result, average = evaluate(self.mdp, policy, method=self.method), self.mdp.criterion == "average"
+        except NoValueError as error:
+            raise NoValueError(f"{title}: {error}; or start from another policy") from None
         self.exact, self.numeric = self.exact and result.exact, self.numeric or result.method == "numeric"
         greedy = self._greedy(title, result.q_values, result.values if average else None)
         return Step(title, result.values, policy, result.q_values, greedy, result.bias if average else None)

@@ -145,8 +145,8 @@ def _check_stationary(mdp: MDP, solution: Any, choices: Choices) -> list[Check]:
         bound = own.error_bound + solution.error_bound
         short = {s: own.values[s] for s in choices if _differ(own.values[s], solution.values[s], bound)}
     except NoValueError:
-        trapped = ~graph.can_reach(store.is_terminal, allowed)
-        short = {state: sympy.nan for state in choices if trapped[store.position(state)]}
+        endless = graph.can_reach(~graph.can_reach(store.is_terminal, allowed), allowed)
+        short = {state: sympy.nan for state in choices if endless[store.position(state)]}
     if mdp.criterion == "average":
         fine = Verdict.ROUNDED if solution.method == "numeric" else Verdict.EXACT
         for state, check in checks.items():
@@ -162,7 +162,7 @@ def _check_stationary(mdp: MDP, solution: Any, choices: Choices) -> list[Check]:
 
 def _looping(check: Check, solution: Any, value: Any) -> Check:
     better, best = solution.policy[check.key], solution.values[check.key]
-    worth = "has no value" if value is sympy.nan else f"is worth {with_decimal(value)}"
+    worth = "has no value in some state" if value is sympy.nan else f"is worth {with_decimal(value)}"
     note = (
         f"{tables.label(better)} is better; {check.claimed} has the same Q, but the policy then goes round a loop and "
         f"{worth}, where the optimum is {with_decimal(best)}"

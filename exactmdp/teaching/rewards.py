@@ -56,6 +56,6 @@ def discounted_return(rewards: Iterable[Any] = (), *, discount: Any, repeating: 
 
     >>> import exactmdp as em
     >>> em.discounted_return(repeating=[0, 2], discount="gamma")
-    2*gamma/((1 - gamma)*(gamma + 1))
+    2*gamma/(1 - gamma**2)
     """
     return _values_by_time(rewards, discount, repeating)[0]

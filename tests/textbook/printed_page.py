@@ -1,6 +1,7 @@
 """Writes docs/printed-and-exact.md from the library's own answers: python -m tests.textbook.printed_page"""
 
 import functools
+import math
 from pathlib import Path
 
 import exactmdp as em
@@ -44,6 +45,24 @@ def _differences(reported):
     return Table("", ["source", "seen in", "difference"], rows).markdown()
 
 
+def _gittins():
+    rows = []
+    for prior, printed in (((3, 2), "0.7057"), ((7, 4), "0.6922")):
+        low, high = em.bandits.gittins_bracket(prior, discount="9/10", tolerance="1e-5")
+        rows.append(
+            [str(prior), printed, f"{math.floor(low * 10**5) / 10**5:.5f} to {math.ceil(high * 10**5) / 10**5:.5f}"]
+        )
+    return Table("", ["successes and failures", "printed", "proved to lie in"], rows).markdown()
+
+
+def _last_improvement():
+    model = em.examples.puterman_chan_two_state(discount=1, criterion="average")
+    last = em.policy_iteration(model, start={1: "a12", 2: "a21"})[-1]
+    pairs = zip(last.q_values.items(), ["29.735", "30.147", "20.146", "27.941"], strict=True)
+    rows = [[action, printed, q + last.values[1] - last.bias[2]] for ((_, action), q), printed in pairs]
+    return Table("", ["action", "printed", "r + Ph, with h(2) = 0"], rows).markdown()
+
+
 def _section(key, entry):
     table = report_on(key).table(100)
     seen = f"Seen in {entry.seen_in}: {_escaped(entry.copy)}."
@@ -59,6 +78,11 @@ def page():
         "In the authors' own files and in copies of their text:",
         _differences(reported=False),
         "The pymdptoolbox rows are iterations that stop early with the right policy. They are not V\\*.",
+        "The same text of Russell and Norvig's 4th edition prints two Gittins indices at discount 0.9:",
+        _gittins(),
+        "The same draft by Puterman and Chan repeats the discounted numbers in its last step of average-reward policy\n"
+        "iteration, on page 445:",
+        _last_improvement(),
         "In secondary reports:",
         _differences(reported=True),
         "## Every printed number",
