@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from exactmdp.results.evaluation import Evaluation, evaluate
     from exactmdp.results.solution import Region, Solution, solve
     from exactmdp.sweeping.functions import numpy_function
+    from exactmdp.sweeping.grid import sweep
+    from exactmdp.sweeping.table import Sweep, SweepError
     from exactmdp.teaching.equations import Equations, bellman_equations
     from exactmdp.teaching.improvement import policy_iteration
     from exactmdp.teaching.report import Check, Report, Verdict
@@ -43,6 +45,8 @@ __all__ = [
     "Report",
     "Solution",
     "Step",
+    "Sweep",
+    "SweepError",
     "Trace",
     "UndecidedError",
     "UnknownNameError",
@@ -67,6 +71,7 @@ __all__ = [
     "returns",
     "save",
     "solve",
+    "sweep",
     "testing",
     "to_arrays",
     "value_iteration",
@@ -95,6 +100,8 @@ _NAMES_BY_MODULE = {
     "teaching.steps": ("Step", "Trace"),
     "teaching.sweeps": ("value_iteration",),
     "teaching.verification": ("verify",),
+    "sweeping.grid": ("sweep",),
+    "sweeping.table": ("Sweep", "SweepError"),
 }
 
 

@@ -45,7 +45,8 @@ class Gaussian:
     Parameters
     ----------
     means
-        Each arm's mean. Or give the number of ``arms``, and each run draws them from N(``centre``, ``spread``²).
+        Each arm's mean. Or give the number of ``arms``, and each run draws them from a normal
+        distribution with mean ``centre`` and standard deviation ``spread``.
     noise
         The standard deviation of a reward.
     drift

@@ -15,6 +15,7 @@ from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation
 
 _MOST_LEAVES = 60
+_MARKERS = {"state": ("o", 15, "white"), "terminal": ("s", 13, "#cccccc"), "action": ("o", 8, canvas.INK)}
 _ALL: Any = type("All", (), {"__repr__": lambda _: "all"})()  # None may name an action
 
 
@@ -67,18 +68,19 @@ class _Tree:
     def __init__(self, mdp: Any, result: Any, policy: Any, optimal: bool) -> None:
         self.mdp, self.result, self.optimal = mdp, result, optimal
         self.taken = None if policy is None else canvas.actions_taken(mdp, policy)
+        self.steps_left = mdp.horizon if result is None else result._answer.steps_left
 
     def _stage(self, steps_taken: int) -> Any:
         """With a horizon, the next state has one step fewer left."""
-        if self.result is None or self.mdp.horizon is None or not steps_taken:
+        if self.result is None or self.steps_left is None or not steps_taken:
             return self.result
-        return self.result.stage(self.result._answer.steps_left - steps_taken)
+        return self.result.stage(self.steps_left - steps_taken)
 
     def state(self, state: Hashable, steps_taken: int, depth: int) -> _Node:
         actions, result = self.mdp.actions(state), self._stage(steps_taken)
         value = "" if result is None else "\n" + canvas.plain(canvas.number(result.values[state], 20))
         node = _Node("state" if actions else "terminal", canvas.plain(state, 16) + value)
-        if depth:
+        if depth and steps_taken != self.steps_left:
             taken = actions if self.taken is None else self.taken.get(state, ())
             node.children = [self.action(state, action, steps_taken, depth - 1) for action in taken]
         return node
@@ -122,11 +124,7 @@ def _draw(ax: Any, node: _Node, level: int, choice: str) -> None:
         xs = node.x + 0.3 * along * (node.children[-1].x - node.x)
         ax.plot(xs, y - 0.3 - 0.08 * (1 - along**2), color=canvas.INK, linewidth=0.9)
         ax.annotate(choice, (xs[0], y - 0.3), (-5, 3), textcoords="offset points", ha="right", size=8, style="italic")
-    marker, size, fill = {
-        "state": ("o", 15, "white"),
-        "terminal": ("s", 13, "#cccccc"),
-        "action": ("o", 8, canvas.INK),
-    }[node.kind]
+    marker, size, fill = _MARKERS[node.kind]
     ax.plot(node.x, y, marker, markersize=size, markerfacecolor=fill, markeredgecolor=canvas.INK, zorder=2)
     offset, ha, va = ((11, 2), "left", "bottom") if node.children else ((0, -12), "center", "top")
     if node.children and level:

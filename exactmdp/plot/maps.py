@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -64,7 +65,9 @@ def regions(
     if 0 < len(visible) <= _MOST_IN_LEGEND:
         patch = require("matplotlib.patches", "plot").Patch
         handles = [patch(facecolor=colours[i], edgecolor=canvas.FAINT) for i in visible]
-        canvas.legend(ax, handles, _descriptions(solution, visible), loc="upper left", bbox_to_anchor=(1, 1))
+        title, labels = _descriptions(solution, visible)
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
+        canvas.legend(ax, handles, labels, title=title, title_fontsize="small", **place)
     return ax
 
 
@@ -109,6 +112,7 @@ def _owners(solution: Solution, names: list[str], xs: Any, ys: Any) -> Any:
 
 
 def _outline(ax: Any, xs: Any, ys: Any, inside: Any, label: str) -> None:
+    room = len(xs) / 90  # half the height of a label, in pixels
     rows, columns = (
         slice(max(found[0] - 1, 0), found[-1] + 2) for found in (np.flatnonzero(inside.any(axis=a)) for a in (1, 0))
     )
@@ -118,16 +122,18 @@ def _outline(ax: Any, xs: Any, ys: Any, inside: Any, label: str) -> None:
     depth = distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
     deepest = np.argwhere(depth == depth.max())
     row, column = deepest[len(deepest) // 2]
-    if depth.max() >= 3:
+    if depth.max() >= room:
         ax.text(xs[column], ys[row], label, ha="center", va="center_baseline", size=9, color=canvas.INK)
 
 
-def _descriptions(solution: Solution, visible: list[int]) -> list[str]:
-    """Each policy, in the states where the regions disagree."""
+def _descriptions(solution: Solution, visible: list[int]) -> tuple[str | None, list[str]]:
+    """A title, and each policy in the states where the regions disagree."""
     policies = [solution.regions[i].policy for i in visible]
     states = [s for s in policies[0] if len({policy[s] for policy in policies}) > 1] or list(policies[0])
+    title = None
     if len(states) <= 3:
         texts = [", ".join(f"{tables.label(s)}: {policy.cell(s)}" for s in states) for policy in policies]
     else:
+        title = "\n".join(textwrap.wrap(canvas.plain("actions in " + "; ".join(map(tables.label, states)), 150), 30))
         texts = [" ".join(policy.cell(s) for s in states) for policy in policies]
-    return [canvas.plain(f"{i}   {text}", 50) for i, text in zip(visible, texts, strict=True)]
+    return title, [canvas.plain(f"{i}   {text}", 50) for i, text in zip(visible, texts, strict=True)]

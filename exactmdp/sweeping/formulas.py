@@ -60,6 +60,15 @@ class Product(NamedTuple):
     scale: fmpq
     factors: list[tuple[Factor, int]]
 
+    def exactly(self, point: Mapping[str, fmpq], known: dict[Polynomial, fmpq]) -> fmpq:
+        """The value at a rational point, if there are no atoms. ``known`` keeps factors for other formulas there."""
+        value = self.scale
+        for (polynomial, generators, _), power in self.factors:
+            if polynomial not in known:
+                known[polynomial] = polynomial.exactly([point[g.name] for g in generators])
+            value *= known[polynomial] ** power
+        return value
+
 
 class Formulas:
     """Remembers each formula as a product of powers of polynomials, and shares those that recur."""
@@ -162,13 +171,8 @@ class Points:
     def _factor(self, factor: Factor) -> tuple[Array, Array]:
         if factor.polynomial not in self._factors:
             columns = [self._generator(g) for g in factor.generators]
-            foldable = tuple(
-                g.is_Symbol and not ((x < 0) | (x > 1)).any() for g, x in zip(factor.generators, columns, strict=True)
-            )
-            tables = self._tables.setdefault(factor.generators, {})
-            values, shift, trusted = factor.polynomial.floats(columns, foldable, tables)
-            mantissa, exponent = np.frexp(values)
-            exponent = exponent.astype(np.int64) + shift
+            symbols, tables = [g.is_Symbol for g in factor.generators], self._tables.setdefault(factor.generators, {})
+            mantissa, exponent, trusted = factor.polynomial.floats(columns, symbols, tables)
             for i in np.flatnonzero(~trusted & np.isfinite(columns).all(axis=0)).tolist():
                 mantissa[i], exponent[i] = self._exactly(factor, i)
             self._factors[factor.polynomial] = mantissa, exponent

@@ -97,6 +97,29 @@ def test_two_pulls_by_hand():
     assert bandits.expected_reward(UNIFORM, bandits.Thompson(), 2) == total(Rational(2, 3), Rational(1, 3))
 
 
+def test_three_pulls_against_every_history():
+    x = sympy.Symbol("x")
+
+    def greedy(arms):
+        first, second = (Fraction(a - 1, max(a + b - 2, 1)) for a, b in arms)
+        return Rational(1, 2) if first == second else int(first > second)
+
+    def thompson(arms):
+        first, second = (sympy.Poly(x ** (a - 1) * (1 - x) ** (b - 1), x) for a, b in arms)
+        return (first * second.integrate()).integrate()(1) / first.integrate()(1) / second.integrate()(1)
+
+    def worth(chance_of_first, arms, left):
+        total, first = 0, chance_of_first(arms)
+        for i, (a, b) in enumerate(arms if left else ()):
+            for won, chance in ((1, Rational(a, a + b)), (0, Rational(b, a + b))):
+                after = [*arms[:i], (a + won, b + 1 - won), *arms[i + 1 :]]
+                total += (first, 1 - first)[i] * chance * (won + worth(chance_of_first, after, left - 1))
+        return total
+
+    assert bandits.expected_reward(UNIFORM, bandits.Greedy(), 3) == worth(greedy, UNIFORM, 3)
+    assert bandits.expected_reward(UNIFORM, bandits.Thompson(), 3) == worth(thompson, UNIFORM, 3)
+
+
 def test_a_prior_averages_the_fixed_bandits():
     p, q = sympy.symbols("p q")
     fixed = bandits.expected_reward(bandits.Bernoulli([p, q]), bandits.Thompson(), 4)
