@@ -1,5 +1,7 @@
+from matplotlib.sphinxext.plot_directive import PlotDirective
+
 project = "exactmdp"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "matplotlib.sphinxext.plot_directive"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 exclude_patterns = ["_build"]
@@ -7,3 +9,23 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 html_theme = "furo"
 html_title = "exactmdp"
+
+# Pictures are drawn during the build by the code shown above them, so they cannot go stale.
+plot_include_source = True
+plot_formats = [("png", 110)]
+plot_html_show_formats = False
+plot_html_show_source_link = False
+plot_pre_code = "import matplotlib.pyplot as plt\nimport exactmdp as em"
+
+
+class NumberedPlot(PlotDirective):
+    """MyST makes a new document of each eval-rst block, which would give every picture on a page the same file."""
+
+    def run(self):
+        document = self.state.document
+        document.attributes["_plot_counter"] = document.settings.env.new_serialno("plot")
+        return super().run()
+
+
+def setup(app):
+    app.add_directive("plot", NumberedPlot, override=True)
