@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -102,12 +103,21 @@ def _open_parts(domain: Domain, conditions: list[Any]) -> Iterator[Domain]:
     elif isinstance(first, sympy.Or):
         for option in first.args:
             yield from _open_parts(domain, [option, *rest])
-    elif first is not sympy.false:
-        strict = [Constraint(substitute(c.value, domain.parameters), True) for c in read_assumptions([first])]
-        if not (narrower := domain.narrowed(strict)).is_empty():
-            yield from _open_parts(narrower, rest)
+    elif first is not sympy.false and (narrower := _narrowed(domain, first)) is not None:
+        yield from _open_parts(narrower, rest)
 
 
+@functools.lru_cache(maxsize=4096)  # every state's claim meets the same conditions
+def _narrowed(domain: Domain, relation: Any) -> Domain | None:
+    """Where the relation holds strictly; None if that is provably nowhere."""
+    strict = [Constraint(substitute(c.value, domain.parameters), True) for c in read_assumptions([relation])]
+    if set(strict) <= set(domain.constraints):
+        return domain
+    narrower = domain.narrowed(strict)
+    return None if narrower.is_empty() else narrower
+
+
+@functools.lru_cache(maxsize=4096)
 def _decided(relation: Any) -> Any:
     """True or false if the relation is so almost everywhere; otherwise itself."""
     gap = sympy.S.Zero if identical(relation.lhs, relation.rhs) else relation.lhs - relation.rhs

@@ -105,6 +105,8 @@ class _Rounds:
 
     def __init__(self, mdp: MDP, sweeps: int | None, start: Any, start_values: Any, method: str) -> None:
         self.mdp, self.sweeps, self.method = mdp, sweeps, method
+        if callable(start):  # a trace pickles, and a function may not
+            start = {state: start(state) for state in mdp.states if mdp.actions(state)}
         plan = None if start is None else read_policy(mdp, start)
         self.domain = mdp.definition.domain if plan is None else plan.domain
         self.exact, self.numeric = True, False

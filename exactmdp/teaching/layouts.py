@@ -128,6 +128,8 @@ def by_state_and_action(mdp: MDP, given: Any, place: str) -> dict[tuple[Hashable
     found: dict[Any, Any] = {}
     if isinstance(given, str):
         given = _rows_of(given, commas_join=False)
+    elif hasattr(given, "columns"):  # a data frame, with states down and actions across
+        given = {state: row.dropna().to_dict() for state, row in given.iterrows()}
     if not isinstance(given, Mapping):
         if not _is_list(given):
             raise ExactMDPError(f"{place}: cannot read {quote(given)}; give {{(state, action): value}}")
@@ -193,7 +195,7 @@ def _named_actions(entry: Any, actions: tuple[Hashable, ...]) -> list[Any]:
         return []
     if not isinstance(entry, str):
         return [entry]
-    for words in ([entry], re.split(r"\s*[,/]\s*", entry.strip("{} ")), list(entry)):
+    for words in ([entry], re.split(r"\s*[,/]\s*", entry.strip("{} ")), [entry] if entry.isdigit() else list(entry)):
         matches = [_spelt(word, actions) for word in words]
         if all(matches):
             return [match[0] for match in matches]

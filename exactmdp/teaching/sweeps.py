@@ -49,6 +49,7 @@ class Sweeper:
         domain = definition.domain if plan is None else plan.domain
         symbols = symbols_by_name(r.number for r in readings.values()) | domain.parameters
         self.domain = Domain(symbols, domain.constraints)
+        self._signs: dict[Any, set[int]] = {}
         refuse_numeric(symbols, method)
         inexact = (
             not mdp.exact or (plan is not None and plan.inexact) or any(r.meant is None for r in readings.values())
@@ -146,12 +147,17 @@ class Sweeper:
         settled = (first_in_rows(flags, self.problem.first) < len(flags)).all()
         return self._step(title, ActionValues(self.mdp, "Q", Listed(q)), flags if settled else None)
 
+    def _possible_signs(self, gap: Any) -> set[int]:
+        if gap not in self._signs:
+            self._signs[gap] = self.domain.possible_signs(gap)
+        return self._signs[gap]
+
     def _contenders(self, options: list[Any]) -> list[Any]:
         """The formulas that no other is proved to match or beat on the whole domain."""
         kept: list[Any] = []
         worse = -sign_of(self.mdp.definition)
         for option in dict.fromkeys(options):
-            signs = {other: self.domain.possible_signs(option - other) for other in kept}
+            signs = {other: self._possible_signs(option - other) for other in kept}
             if all(-worse in found for found in signs.values()):
                 kept = [*(other for other in kept if worse in signs[other]), option]
         return kept

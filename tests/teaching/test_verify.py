@@ -4,6 +4,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 import sympy
 from hypothesis import given
@@ -122,6 +123,13 @@ def test_forms_of_q():
         assert (len(report.checks), [check.key for check in report.failures]) == (6, [(2, "cut")])
 
 
+def test_a_data_frame_is_read_by_its_labels():
+    frame = pd.DataFrame({"cut": [25.6, None], "wait": [33.5, 26.2]}, index=[2, 0])
+    assert em.verify(FOREST, q_values=frame).verdicts == dict.fromkeys(
+        [(2, "cut"), (2, "wait"), (0, "wait")], "rounded"
+    )
+
+
 def test_formulas_are_identities_on_the_domain():
     assert verdict("p + 1", "(p^2 - 1)/(p - 1)") == "exact"
     assert verdict("p + 1", sympy.Symbol("p", positive=True) + 1) == "exact"
@@ -210,6 +218,7 @@ def test_a_report_shows_failures_first_and_text_as_text():
         (ROBOT, {"values": {"low": "1/(1 - gama)"}}, "did you mean 'gamma'"),
         (ROBOT, {"breakpoints": ["gamma"]}, "not a number"),
         (ROBOT, {"breakpoints": [(1, 0)]}, "lower end first"),
+        (em.examples.gambler(), {"optimal_policy": {26: "99"}}, "unknown action '99'"),
         (WORLD, {"values": "1 2 3 4 / 1 2 3 4"}, "2 rows and the grid has 3"),
         (WORLD, {"values": "1 2 3 4 / 1 / 1 2 3 4"}, "row 1"),
         ("forest", {"values": [1]}, "not a model"),
