@@ -147,17 +147,24 @@ def _check_stationary(mdp: MDP, solution: Any, choices: Choices) -> list[Check]:
     except NoValueError:
         endless = graph.can_reach(~graph.can_reach(store.is_terminal, allowed), allowed)
         short = {state: sympy.nan for state in choices if endless[store.position(state)]}
-    if mdp.criterion == "average":
-        fine = Verdict.ROUNDED if solution.method == "numeric" else Verdict.EXACT
-        for state, check in checks.items():
-            if not check.verdict.ok and state not in short and (len(choices[state]) == 1 or check.loss != sympy.oo):
-                checks[state] = Check(state, check.subject, check.claimed, (*check.truth, *choices[state]), fine)
+    fine = Verdict.ROUNDED if solution.method == "numeric" else Verdict.EXACT
+    for state, entry in choices.items():
+        check = checks[state]
+        if not check.verdict.ok and state not in short and _may_attain_anyway(check, entry, solution):
+            checks[state] = Check(state, check.subject, check.claimed, (*dict.fromkeys([*check.truth, *entry]),), fine)
     blamed = mask_of([store.position(state) for state, check in checks.items() if not check.verdict.ok], graph.size)
     explained = graph.can_reach(blamed, allowed)
     for state, value in short.items():
         if not explained[store.position(state)] and list(choices[state]) != [solution.policy[state]]:
             checks[state] = _looping(checks[state], solution, value)
     return list(checks.values())
+
+
+def _may_attain_anyway(check: Check, entry: Any, solution: Any) -> bool:
+    """A passing loss leaves the gain as it is, and any share of an infinite value is infinite."""
+    if solution.mdp.criterion == "average":
+        return len(entry) == 1 or check.loss != sympy.oo
+    return isinstance(entry, Mapping) and is_infinite(solution.values[check.key])
 
 
 def _looping(check: Check, solution: Any, value: Any) -> Check:

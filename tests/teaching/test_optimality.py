@@ -63,6 +63,8 @@ def test_a_mixture_of_two_infinities_is_not_optimal():
     model = em.MDP(transitions, discount=1, terminal=["end"])
     assert not em.verify(model, optimal_policy={"s": {"up": 0.5, "down": 0.5}, "poor": "stay"}).ok
     assert em.verify(model, optimal_policy={"s": {"up": 0.5, "down": 0.5}, "poor": "leave"}).ok
+    assert em.verify(model, optimal_policy={"s": {"up": 0.5, "out": 0.5}}).ok  # half of oo is oo
+    assert not em.verify(model, optimal_policy={"s": ["up", "out"]}).ok
 
 
 def test_grids_of_arrows_with_ties():
