@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from exactmdp.algebra.arrays import Array
-from exactmdp.bandits.arms import Bernoulli, listed, read_priors
+from exactmdp.bandits.arms import Bernoulli, Contextual, listed, read_priors
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.experiments import as_float, toward, within
 
@@ -52,7 +52,7 @@ class Player:
 class Agent:
     """Prints as the call that makes it, less the settings left at their defaults."""
 
-    def play(self, bandits: Sequence[Any], learners: int) -> Player:
+    def play(self, bandit: Contextual, runs: int) -> Player:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -114,8 +114,8 @@ class EpsilonGreedy(_Estimator):
         super().__post_init__()
         within(self.epsilon, "epsilon", 0, 1)
 
-    def play(self, bandits: Sequence[Any], learners: int) -> Player:
-        return _EpsilonGreedy(self, bandits[0].arms, learners)
+    def play(self, bandit: Contextual, runs: int) -> Player:
+        return _EpsilonGreedy(self, bandit.arms, runs * len(bandit.told_apart))
 
 
 @dataclass(frozen=True, repr=False)
@@ -152,8 +152,8 @@ class UCB(_Estimator):
         super().__post_init__()
         as_float(self.c, "c", 0)
 
-    def play(self, bandits: Sequence[Any], learners: int) -> Player:
-        return _UCB(self, bandits[0].arms, learners)
+    def play(self, bandit: Contextual, runs: int) -> Player:
+        return _UCB(self, bandit.arms, runs * len(bandit.told_apart))
 
 
 class _UCB(_ActionValues):
@@ -186,8 +186,8 @@ class Gradient(Agent):
     def __post_init__(self) -> None:
         as_float(self.step_size, "step_size", 0)
 
-    def play(self, bandits: Sequence[Any], learners: int) -> Player:
-        return _Gradient(self, bandits[0].arms, learners)
+    def play(self, bandit: Contextual, runs: int) -> Player:
+        return _Gradient(self, bandit.arms, runs * len(bandit.told_apart))
 
 
 class _Gradient(Player):
@@ -234,21 +234,21 @@ class Thompson(Agent):
         if self.priors is None:
             return [(bandit.centre, bandit.spread)] * bandit.arms
         priors = listed(self.priors, "priors", "[(1, 1), (1, 1)]")
-        if len(priors) != bandit.arms or any(np.shape(prior) != (2,) for prior in priors):
+        if len(priors) != bandit.arms or any(len(listed(prior, "priors", "(1, 1)")) != 2 for prior in priors):
             raise ExactMDPError(
                 f"Thompson: cannot use the priors {quote(priors)}; give a pair for each of {bandit.arms} arms"
             )
         return read_priors(priors) if isinstance(bandit, Bernoulli) else priors
 
-    def play(self, bandits: Sequence[Any], learners: int) -> Player:
-        if len(set(map(type, bandits))) > 1:
+    def play(self, bandit: Contextual, runs: int) -> Player:
+        if len(set(map(type, bandit.bandits))) > 1:
             raise ExactMDPError("Thompson sampling needs one kind of reward; make every context Gaussian, or Bernoulli")
-        each = learners // len(bandits)
+        bandits = bandit.told_apart
         pairs = [[[as_float(x, "priors") for x in prior] for prior in self.priors_for(b)] for b in bandits]
-        first, second = np.array(pairs).T.repeat(each, axis=2)
+        first, second = np.array(pairs).T.repeat(runs, axis=2)
         if isinstance(bandits[0], Bernoulli):
             return _BetaPosterior(first, second)
-        noise = np.repeat([b.noise for b in bandits], each)
+        noise = np.repeat([b.noise for b in bandits], runs)
         if second.min() <= 0 or noise.min() <= 0:
             raise ExactMDPError(
                 "Thompson sampling needs uncertainty; make the noise and each prior's deviation positive"

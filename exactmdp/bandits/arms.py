@@ -164,6 +164,15 @@ class Contextual:
             raise ExactMDPError(f"probabilities: {quote(given)} will not do; give one for each context, summing to 1")
         vars(self).update(bandits=bandits, probabilities=chances)
 
+    @property
+    def arms(self) -> int:
+        return self.bandits[0].arms
+
+    @property
+    def told_apart(self) -> Sequence[Gaussian | Bernoulli]:
+        """The bandits that an agent learns separately. The first stands for all if the context is hidden."""
+        return self.bandits if self.visible else self.bandits[:1]
+
 
 def ten_armed_testbed(*, centre: Any = 0) -> Gaussian:
     """Sutton and Barto's testbed: each run draws ten means from N(centre, 1), and rewards have variance 1."""

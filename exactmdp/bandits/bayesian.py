@@ -9,6 +9,7 @@ from typing import Any
 
 from flint import fmpq, fmpq_poly
 
+from exactmdp.algebra import printing
 from exactmdp.bandits.agents import EpsilonGreedy, Thompson, sample_average
 from exactmdp.bandits.arms import Bernoulli
 from exactmdp.errors import ExactMDPError, quote
@@ -49,7 +50,8 @@ def _counting_model(bandit: Bernoulli, horizon: Any, max_states: int, options: d
         else:
             a, b = bandit.priors[arm]
             chance = (a + seen[0]) / (a + b + sum(seen))
-        return chance, ((seen[0] + 1, seen[1]),), 1 - chance, ((seen[0], seen[1] + 1),)
+        win, loss = (printing.text(p) if p.is_Rational else p for p in (chance, 1 - chance))  # text hashes faster
+        return win, ((seen[0] + 1, seen[1]),), loss, ((seen[0], seen[1] + 1),)
 
     def outcomes(counts: Counts, arm: int) -> list[tuple[Any, Counts, int]]:
         win, won, loss, lost = pull(arm, counts[arm])

@@ -111,8 +111,7 @@ def simulate(
     steps, runs, rng = whole(steps, "steps"), whole(runs, "runs"), generator(seed)
     bandit = bandit if isinstance(bandit, Contextual) else Contextual([bandit])
     casino, contexts, own = _Casino(bandit, runs, rng), len(bandit.bandits), np.arange(runs)
-    apart = bandit.visible and contexts > 1
-    player = agent.play(bandit.bandits, runs * contexts if apart else runs)
+    apart, player = len(bandit.told_apart) > 1, agent.play(bandit, runs)
     rewards, shares, totals = np.empty(steps), np.empty(steps), np.zeros(runs)
     with bar(str(agent), steps, progress) as shown:
         for step in range(steps):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -20,22 +20,14 @@ from exactmdp.results.evaluation import evaluate
 # Exact estimates gain digits with every update that compounds, so their cost grows faster than the square of this.
 LONGEST_EXACT_CHAIN = 5_000
 
-Targets = Callable[[Arithmetic, Sequence[Any], Mapping[Hashable, Any]], Iterable[tuple[Hashable, Any]]]
 
-
-def _returns(arithmetic: Arithmetic, trial: Sequence[Any], _values: Any = None) -> list[tuple[Hashable, Any]]:
+def _returns(arithmetic: Arithmetic, trial: Sequence[Any]) -> list[tuple[Hashable, Any]]:
     """Each visit's state, and the discounted rewards from there on."""
     found, total = [], arithmetic.zero
     for state, reward, _ in reversed(trial):
         total = reward + arithmetic.discount * total
         found.append((state, total))
     return found[::-1]
-
-
-def _backups(arithmetic: Arithmetic, trial: Sequence[Any], values: Any) -> Iterator[tuple[Hashable, Any]]:
-    """Each visit's state, and its reward plus the next state's estimate as it stands when the pair is asked for."""
-    for state, reward, target in trial:
-        yield state, reward + arithmetic.discount * values.get(target, arithmetic.zero)
 
 
 def direct_utility(trials: Any, *, discount: Any, first_visit: bool = False, method: str = "auto") -> Estimates:
@@ -102,27 +94,32 @@ def temporal_difference(
     arithmetic, values = _prepared(steps, discount, method, sizes, start, totals.total())
     sizes, visits = arithmetic.settings.get("step_size", []), dict.fromkeys(values, 0)
     for trial in arithmetic.trials:
-        for state, target in _backups(arithmetic, trial, values):
+        for state, reward, following in trial:
+            target = reward + arithmetic.discount * values.get(following, arithmetic.zero)
             values[state] = toward(values[state], target, sizes[min(visits[state], len(sizes) - 1)])
             visits[state] += 1
     return arithmetic.estimates("TD(0) estimates", values)
 
 
-def _batch(
-    title: str, targets: Targets, trials: Any, discount: Any, step_size: Any, passes: Any, method: str
-) -> Estimates:
-    """Each pass adds up the increments of every step, and only then applies them."""
+def _batch(trials: Any, discount: Any, step_size: Any, passes: Any, method: str, *, bootstrap: bool) -> Estimates:
+    """A pass adds up every visit's increment, which is one step toward the mean target, as long as all of them."""
     if step_size is None or passes is None:
         raise ExactMDPError("step_size and passes go together; give both, or neither for the limit")
-    sizes, passes = [within(step_size, "step_size", 0, 1)], whole(passes, "passes", 0)
-    arithmetic, values = _prepared(read_trials(trials), discount, method, sizes, None, passes)
-    [size] = arithmetic.settings["step_size"]
+    steps, sizes, passes = read_trials(trials), [within(step_size, "step_size", 0, 1)], whole(passes, "passes", 0)
+    visits = Counter(step[0] for trial in steps for step in trial)
+    arithmetic, values = _prepared(steps, discount, method, sizes, None, passes * len(visits))
+    [size], earned = arithmetic.settings["step_size"], dict(values)
+    moves: Counter[Any] = Counter()
+    for trial in arithmetic.trials:
+        for state, amount, *_ in trial if bootstrap else _returns(arithmetic, trial):
+            earned[state] += amount
+        moves.update((state, target) for state, _, target in trial if bootstrap and target in visits)
     for _ in range(passes):
-        before = dict(values)
-        for trial in arithmetic.trials:
-            for state, target in targets(arithmetic, trial, before):
-                values[state] = values[state] + toward(before[state], target, size) - before[state]
-    return arithmetic.estimates(title, values)
+        totals = dict(earned)
+        for (state, target), count in moves.items():
+            totals[state] += arithmetic.discount * count * values[target]
+        values = {s: toward(values[s], totals[s] * arithmetic.fraction(1, n), size * n) for s, n in visits.items()}
+    return arithmetic.estimates(f"Batch {'TD' if bootstrap else 'Monte Carlo'} estimates", values)
 
 
 def batch_monte_carlo(
@@ -134,7 +131,7 @@ def batch_monte_carlo(
     """
     if step_size is None and passes is None:
         return direct_utility(trials, discount=discount, method=method)
-    return _batch("Batch Monte Carlo estimates", _returns, trials, discount, step_size, passes, method)
+    return _batch(trials, discount, step_size, passes, method, bootstrap=False)
 
 
 def batch_temporal_difference(
@@ -146,7 +143,7 @@ def batch_temporal_difference(
     """
     if step_size is None and passes is None:
         return adaptive_dynamic_programming(trials, discount=discount, method=method)
-    return _batch("Batch TD estimates", _backups, trials, discount, step_size, passes, method)
+    return _batch(trials, discount, step_size, passes, method, bootstrap=True)
 
 
 def _fit(trials: Any, options: dict[str, Any]) -> tuple[MDP, dict[Hashable, dict[Hashable, Any]]]:

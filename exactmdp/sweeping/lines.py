@@ -115,7 +115,7 @@ class _Walk:
         self.solved(0)  # so that a bad value is reported with its whole point
         price, next_try, region = self.price(), 0, None
         for i, point in enumerate(self.line.points):
-            outcome = region.at(point) if region and i not in self._solved else None
+            outcome: Outcome | None = region.at(point) if region and i not in self._solved else None
             if outcome is None and i not in self._solved:
                 region = None
             if region is None and price and i >= next_try and i + 2 * price < count and self._lasts(i, 2 * price):

@@ -65,7 +65,7 @@ def test_a_constant_step_size_follows_drifting_arms():
 def test_seeing_the_context_pays(agent):
     """Blind, either arm pays 1/2; told the context, the best pays (0.2 + 0.9)/2."""
     contexts = [Bernoulli([0.1, 0.2]), Bernoulli([0.9, 0.8])]
-    blind, told = (simulate(Contextual(contexts, visible=v), agent, runs=200) for v in (False, True))
+    blind, told = (simulate(Contextual(contexts, visible=v), agent, runs=201) for v in (False, True))
     assert late(blind.rewards) == pytest.approx(0.5, abs=0.015)
     assert late(blind.rewards) + 0.02 < late(told.rewards) < 0.56
 
