@@ -13,6 +13,8 @@ Array: TypeAlias = NDArray[Any]
 Element: TypeAlias = Any  # a member of some field: an fmpq, a FLINT polynomial or a Ratio
 Vector: TypeAlias = Any  # an object array of elements, or Balls
 
+_LONG_ROW = 12
+
 
 def objects(items: Iterable[Any]) -> Array:
     """A flat object array. ``np.array`` would unpack tuples and polynomials, which look like sequences."""
@@ -154,3 +156,18 @@ class Coded:
 
     def first_position(self, code: int) -> int:
         return code if self.codes is None else int(np.argmax(self.codes == code))
+
+
+def distinct_rows(values: Coded, starts: Array) -> tuple[Array, Array]:
+    """One row of each kind, and each row's kind. Long rows seldom repeat, so each of those is a kind of its own."""
+    lengths, codes = np.diff(starts), values.indices
+    kinds = np.where(lengths > _LONG_ROW, np.arange(1, len(lengths) + 1), 0)
+    count, rows = len(lengths) + 1, np.flatnonzero(lengths <= _LONG_ROW)
+    for position in range(min(_LONG_ROW, lengths.max(initial=0))):
+        rows = rows[lengths[rows] > position]
+        found, ranks = np.unique(kinds[rows] * len(values.table) + codes[starts[rows] + position], return_inverse=True)
+        kinds[rows], count = count + ranks, count + len(found)
+    used, kinds = renumber(kinds, count)
+    examples = np.empty(len(used), dtype=np.int64)
+    examples[kinds] = np.arange(len(kinds))
+    return examples, kinds

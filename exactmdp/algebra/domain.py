@@ -129,6 +129,7 @@ class Domain:
 
     def __init__(self, parameters: Mapping[str, sympy.Symbol], constraints: Iterable[Constraint]) -> None:
         self.parameters = dict(parameters)
+        self._provers: dict[int, Prover] = {}
         own = [c for symbol in parameters.values() for c in symbol_constraints(symbol)]
         self.constraints = tuple(dict.fromkeys(c for c in (*constraints, *own) if to_sympy(c.value).free_symbols))
 
@@ -248,7 +249,8 @@ class Domain:
         """True only with a proof."""
         if not self.constraints or next(self.trial_points(), None) is not None:
             return False
-        return self._rules_out(self.field, [])
+        lows, highs = self._bounds
+        return any(lows[name][0] > highs[name][0] for name in lows.keys() & highs) or self._rules_out(self.field, [])
 
     def _rules_out(self, field: Functions, more: list[Inequality]) -> bool:
         """Atoms count as free variables, apart from their signs; that can only make a proof harder."""
@@ -260,7 +262,9 @@ class Domain:
             if g.is_number:
                 middle = read_number(g.evalf(40))
                 atoms += [(s * (field.element(g) - middle) + abs(middle) / 10**30, True) for s in (1, -1)]
-        return Prover(len(field.generators)).impossible([*self.inequalities(field), *atoms, *more])
+        if len(field.generators) not in self._provers:
+            self._provers[len(field.generators)] = Prover(len(field.generators))
+        return self._provers[len(field.generators)].impossible([*self.inequalities(field), *atoms, *more])
 
     def possible_signs(self, value: Number) -> set[int]:
         """The signs that the value may take. One is left out only with a proof."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,32 +29,48 @@ def to_sympy(number: Any) -> Any:
     return sympy.Rational(number) if isinstance(number, float) else number
 
 
-def _number_key(number: int) -> tuple[int, int]:
-    return (number != -1, number)  # SymPy sorts NegativeOne before every other Integer
+def _node(kind: Any, *arguments: sympy.Expr) -> sympy.Expr:
+    node = Basic.__new__(kind, *arguments)
+    node.is_commutative = True
+    return node
+
+
+def _integer(number: int) -> sympy.Expr:
+    """Long integers skip SymPy's cache, which they would only flush."""
+    if -1000 < number < 1000:
+        return sympy.Integer(number)
+    node = Basic.__new__(sympy.Integer)
+    node.p = number
+    return node
+
+
+def _power(base: sympy.Expr, exponent: int) -> sympy.Expr:
+    return base if exponent == 1 else _node(Pow, base, sympy.Integer(exponent))
 
 
 def polynomial_expression(polynomial: Any, generators: Sequence[sympy.Expr]) -> sympy.Expr:
     """An integer polynomial, multiplied out."""
     terms = terms_of(polynomial)
-    if not all(g.is_Symbol for g in generators):
+    if not terms or not all(g.is_Symbol for g in generators):
         return Add(*(Mul(int(c), *(g**k for g, k in zip(generators, powers, strict=True) if k)) for powers, c in terms))
     # Building the nodes already in SymPy's canonical order is 20 times as fast as letting Add and Mul find it.
-    needed = {(i, k) for powers, _ in terms for i, k in enumerate(powers) if k}
-    powers_of = {(i, k): Pow(generators[i], k, evaluate=False) if k > 1 else generators[i] for i, k in needed}
-    order = sorted(needed, key=lambda pair: (pair[1] > 1, _canonical(generators[pair[0]]), pair[1]))
-    rank, factors = {pair: r for r, pair in enumerate(order)}, [powers_of[pair] for pair in order]
+    tops = [max(column) for column in zip(*(powers for powers, _ in terms), strict=True)]
+    in_order = sorted(range(len(generators)), key=lambda i: _canonical(generators[i]))
+    factors, ranks_of = [generators[i] for i in in_order], [[-1, in_order.index(i)] for i in range(len(generators))]
+    for i in in_order:
+        ranks_of[i] += range(len(factors), len(factors) + tops[i] - 1)
+        factors += [_power(generators[i], k) for k in range(2, tops[i] + 1)]
     keyed: list[tuple[Any, sympy.Expr]] = []
     for powers, coefficient in terms:
-        ranks, number = sorted(rank[pair] for pair in enumerate(powers) if pair[1]), int(coefficient)
-        arguments = [factors[r] for r in ranks]
+        ranks, number = sorted([known[k] for known, k in zip(ranks_of, powers, strict=True) if k]), int(coefficient)
+        arguments = list(map(factors.__getitem__, ranks))
         if not ranks:
-            keyed.append(((0,), sympy.Integer(number)))
+            keyed.append(((0,), _integer(number)))
         elif number == 1:
             keyed.append(((len(ranks), 1, ranks), Mul._from_args(arguments, True)))
-        else:
-            term = Mul._from_args([sympy.Integer(number), *arguments], True)
-            keyed.append(((len(ranks) + 1, 0, _number_key(number), ranks), term))
-    keyed.sort(key=lambda pair: pair[0])
+        else:  # SymPy sorts NegativeOne before every other Integer
+            keyed.append(((len(ranks) + 1, 0, number != -1, number, ranks), _node(Mul, _integer(number), *arguments)))
+    keyed.sort(key=operator.itemgetter(0))
     return Add._from_args([term for _, term in keyed], True)
 
 
@@ -107,7 +124,7 @@ def quotient_expression(numerator: Any, denominator: Any, generators: Sequence[s
     pieces = [(base, power) for base, power in pieces if base is not sympy.S.One]
     if not all(g.is_Symbol for g in generators) or not all(b.is_Add or b.is_Symbol for b, _ in pieces):
         return Mul(to_sympy(scale), *(base**power for base, power in pieces))
-    arguments = sorted((base if k == 1 else Pow(base, k, evaluate=False) for base, k in pieces), key=_canonical)
+    arguments = sorted((_power(base, k) for base, k in pieces), key=_canonical)
     return Mul._from_args(arguments if scale == 1 else [to_sympy(scale), *arguments], True)
 
 

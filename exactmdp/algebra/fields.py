@@ -11,7 +11,17 @@ import numpy as np
 import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_mpoly_ctx
 
-from exactmdp.algebra.arrays import Array, Coded, Element, Vector, filled, objects, reduce_rows
+from exactmdp.algebra.arrays import (
+    Array,
+    Coded,
+    Element,
+    Vector,
+    distinct_rows,
+    entries_of,
+    filled,
+    objects,
+    reduce_rows,
+)
 from exactmdp.algebra.balls import ROUNDOFF, Balls
 from exactmdp.algebra.constants import is_zero, nearest_float
 from exactmdp.algebra.expressions import quotient_expression, to_sympy
@@ -78,13 +88,16 @@ class Rationals:
         return reduce_rows(np.add, values, starts, ZERO)
 
     def coded_row_sums(self, values: Coded, starts: Array) -> Coded:
-        """Row sums, in machine integers where they fit."""
-        worthwhile = len(values) > 200 and 4 * len(values.table) < len(values)
-        scaled = as_integers(values.table, 62 - int(np.diff(starts).max()).bit_length()) if worthwhile else None
-        if scaled is None:
+        """Row sums, in machine integers where they fit, and otherwise once for each distinct row."""
+        if len(values) <= 200 or 4 * len(values.table) >= len(values):
             return Coded(self.row_sums(values.dense(), starts))
-        sums, codes = np.unique(reduce_rows(np.add, values.spread(scaled[0]), starts, 0), return_inverse=True)
-        return Coded(objects(fmpq(total, scaled[1]) for total in sums.tolist()), codes)
+        scaled = as_integers(values.table, 62 - int(np.diff(starts).max()).bit_length())
+        if scaled is not None:
+            sums, codes = np.unique(reduce_rows(np.add, values.spread(scaled[0]), starts, 0), return_inverse=True)
+            return Coded(objects(fmpq(total, scaled[1]) for total in sums.tolist()), codes)
+        examples, codes = distinct_rows(values, starts)
+        example_starts, entries = entries_of(starts, examples)
+        return Coded(self.row_sums(values[entries].dense(), example_starts), codes)
 
     def divide(self, top: Vector, bottom: Vector) -> Vector:
         return objects(map(divide, top, bottom))

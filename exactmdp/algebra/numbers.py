@@ -13,7 +13,7 @@ import sympy
 from flint import fmpq, fmpz
 
 from exactmdp.algebra.expressions import to_sympy
-from exactmdp.algebra.grammar import Number, checked, parse_number
+from exactmdp.algebra.grammar import Number, check_substitution, checked, parse_number
 from exactmdp.errors import ExactMDPError, error_at, quote
 
 # By size in bytes: the digits of a decimal that a person typed, and the largest denominator that is no coincidence.
@@ -149,4 +149,8 @@ def substitute(number: Number, values: dict[str, Any]) -> Number:
     if not isinstance(number, sympy.Basic):
         return number
     changes = {s: values[s.name] for s in number.free_symbols if s.name in values and values[s.name] != s}
-    return checked(number.xreplace(changes)) if changes else number
+    if not changes:
+        return number
+    if not number.is_Symbol:
+        check_substitution(number, changes)
+    return checked(number.xreplace(changes))

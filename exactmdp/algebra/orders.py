@@ -20,7 +20,7 @@ from flint import arb, fmpq, fmpq_poly
 from exactmdp.algebra import constants
 from exactmdp.algebra.arrays import Array, Coded, Element, Vector
 from exactmdp.algebra.expressions import to_sympy
-from exactmdp.algebra.fields import Functions, as_floats
+from exactmdp.algebra.fields import ZERO, Functions, as_floats
 from exactmdp.algebra.ratio import SCALARS, Ratio, parts, terms_of
 from exactmdp.algebra.roots import Algebraic, root_of, sign
 from exactmdp.errors import UndecidedError
@@ -52,7 +52,7 @@ class Order:
     def signs(self, vector: Vector, *, strict: bool = False, over: Element = 1) -> Array:
         """The signs of ``vector / over``."""
         scale = self.sign(over)
-        found = [scale * self.sign(element) for element in vector]
+        found = [scale * self.sign(element) if element else 0 for element in vector]
         pairs = zip(vector, found, strict=True)
         self.facts += [Fact(x, s, strict, over) for x, s in pairs if s and not isinstance(x, SCALARS)]
         return np.array(found, dtype=np.int8)
@@ -179,7 +179,9 @@ class LineOrder(Order):
     def __init__(self, point: Algebraic | None) -> None:
         super().__init__()
         self.point = point
-        self._ball = None if point is None or point.is_rational else point.enclosure(64)
+        is_short = point is not None and point.is_rational and point.low.height_bits() < 64
+        self._rational = point.low if point is not None and is_short else None
+        self._ball = None if point is None or is_short else point.enclosure(64)
 
     def signs(self, vector: Vector, *, strict: bool = False, over: Element = 1) -> Array:
         with flint.ctx.workprec(128):
@@ -190,6 +192,8 @@ class LineOrder(Order):
             return sign(element)
         if isinstance(element, Ratio):
             return self.sign(element.numerator) * self.sign(element.denominator)
+        if self._rational is not None and (value := element(self._rational)):
+            return 1 if value > ZERO else -1
         polynomial = element.numer()
         if self.point is None:
             return int(sign(polynomial.leading_coefficient()) * (-1) ** polynomial.degree())

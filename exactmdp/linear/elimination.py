@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import sympy
+from flint import fmpq
 
 from exactmdp.algebra.arrays import Coded, Element, Vector, objects
 from exactmdp.algebra.expressions import quotient_expression
@@ -23,6 +24,7 @@ Row = dict[int, Any]
 Quotient = tuple[Any, Any]  # numerator and denominator, perhaps not in lowest terms
 
 CONSTANT = -1
+_HUB = 30  # an unknown in this many rows is eliminated late in any case, so its cost may be rough
 _REDUCED_COMPONENT = 6  # values from a component this small are put in lowest terms, so that chains of them stay short
 
 
@@ -43,18 +45,18 @@ def triangulate(rows: dict[int, Row], last: int) -> None:
     load = dict.fromkeys(rows, 1)  # about how many unknowns each row has absorbed
 
     def cost(i: int) -> tuple[int, int]:
-        return (len(rows[i]) - 1) * sum(load[u] + load[i] for u in users[i]), i
+        others = len(users[i]) * load[i] if len(users[i]) > _HUB else sum(map(load.__getitem__, users[i]))
+        return (len(rows[i]) - 1) * (others + len(users[i]) * load[i]), i
 
-    queue = sorted(cost(i) for i in rows if i != last)
+    latest = {i: cost(i) for i in rows if i != last}
+    queue = sorted(latest.values())
     sizes: dict[int, int] = {}
     while queue:
         entry = heapq.heappop(queue)
         k = entry[1]
-        if k not in users:
+        if latest.get(k) is not entry:
             continue
-        if entry < cost(k):
-            heapq.heappush(queue, cost(k))
-            continue
+        del latest[k]
         pivot_row = rows[k]
         pivot, rest = pivot_row[k], [(j, a) for j, a in pivot_row.items() if j != k]
         merged = reached[k] & feeding[k]
@@ -71,13 +73,18 @@ def triangulate(rows: dict[int, Row], last: int) -> None:
                 divisor = math.prod(determinants[c] for c in shared)
                 row = {j: a / divisor for j, a in row.items()}
             rows[i], reached[i] = row, (reached[i] - merged) | beyond | {k}
-            load[i] = 1 + sum(sizes[c] for c in reached[i])
+            load[i] = 1 + sum(map(sizes.__getitem__, reached[i]))
         for j, _ in rest:
             if j != CONSTANT:
-                users[j] = (users[j] | changed) - {j, k}
-                feeding[j] = (feeding[j] | feeding[k] | {k}) - merged
-        for i in changed.union(j for j, _ in rest) - {last, CONSTANT}:
-            heapq.heappush(queue, cost(i))
+                users[j] |= changed
+                users[j] -= {j, k}
+                feeding[j] |= feeding[k]
+                feeding[j] -= merged
+                feeding[j].add(k)
+        for i in changed.union(pivot_row):
+            if i in latest:
+                latest[i] = cost(i)
+                heapq.heappush(queue, latest[i])
 
 
 def _common_multiple(denominators: Iterable[Any], one: Any) -> Any:
@@ -176,7 +183,10 @@ class Eliminated(Solved):
         return self.values[position]
 
     def element(self, position: int) -> Element:
-        return divide(*map(self.field.whole, self._quotient(position)))
+        numerator, denominator = self._quotient(position)
+        if not self.field.generators:
+            return fmpq(numerator, denominator)
+        return divide(self.field.whole(numerator), self.field.whole(denominator))
 
     def expression(self, position: int) -> sympy.Expr:
         if not self.field.generators:

@@ -21,8 +21,9 @@ from exactmdp.linear.matrix import Matrix, strong_components
 Solver = Callable[[Array], Array]
 
 _DENSE = 120  # up to here LAPACK beats SuperLU whatever the pattern
-_ALWAYS_FACTOR = 1000
+_ALWAYS_FACTOR = 1500
 _NARROW_BAND = 16
+_HUB = 2000  # minimum-degree ordering is quadratic round a state with this many links; COLAMD sets it aside
 _SMALL_COMPONENT = 100
 _WIDEST_FRONT = 8  # in units of sqrt(n): a grid has about 1, and a random graph about sqrt(n)/3
 
@@ -31,12 +32,15 @@ def _singular() -> UndecidedError:
     return UndecidedError("the equations are singular to the precision of floats")
 
 
+def _degrees(weights: Any) -> Array:
+    return np.bincount(weights.indices, minlength=weights.shape[0]) + np.diff(weights.indptr)
+
+
 def front_width(weights: Any) -> float:
     """How many unknowns elimination has in hand at once, roughly; hubs, which it leaves to the end, count once."""
     size = weights.shape[0]
     pattern = sparse.csr_array((np.ones(weights.nnz, dtype=np.int8), weights.indices, weights.indptr), weights.shape)
-    degrees = np.bincount(weights.indices, minlength=size) + np.diff(weights.indptr)
-    ordinary = np.flatnonzero(degrees <= max(20 * weights.nnz / size, 50))
+    ordinary = np.flatnonzero(_degrees(weights) <= max(20 * weights.nnz / size, 50))
     if len(ordinary) < size:
         pattern = pattern[ordinary][:, ordinary]
     pattern = (pattern + pattern.T + sparse.eye_array(len(ordinary), dtype=np.int8)).tocsr()
@@ -66,7 +70,8 @@ class Factored:
         if size > _DENSE and (band := bandwidths(weights, np.arange(size))) is not None:
             self.solve: Solver = self._banded(weights, *band)
         else:
-            self.solve = self._direct(weights) if size <= _ALWAYS_FACTOR else self._in_stages(weights)
+            branching = np.count_nonzero(np.diff(weights.indptr) > 1)  # only these rows cause fill
+            self.solve = self._direct(weights) if branching <= _ALWAYS_FACTOR else self._in_stages(weights)
 
     @property
     def log2_determinant(self) -> float:
@@ -104,6 +109,8 @@ class Factored:
             return lambda b: linalg.lapack.dgetrs(factors, pivots, b)[0]
         # I - A is an M-matrix, so it needs no pivoting. Its rows, read as columns, are the transpose at no cost.
         system = (sparse.eye_array(size, format="csr") - weights).T
+        if ordering != "NATURAL" and size > _HUB and _degrees(weights).max() > _HUB:
+            ordering = "COLAMD"
         try:
             lu = sparse_linalg.splu(
                 system, permc_spec=ordering, diag_pivot_thresh=0, relax=1, panel_size=2, options={"SymmetricMode": True}

@@ -25,7 +25,7 @@ from exactmdp.linear.solved import CommonDenominator
 
 _COEFFICIENT_BITS = 48
 _SPARE_BITS = 64  # asked for beyond twice the denominator's, to tell a true fraction from a coincidence
-_GUARD_BITS = 240
+_GUARD_BITS = 100
 _NOISE_BITS = 8
 _LONG = 20_000  # bits; on a shorter run, a late look costs more than it is likely to save
 
@@ -42,6 +42,8 @@ class Lifter:
         self.negated = csr(system.data.view(np.uint64), system.indices, system.indptr, matrix.width)  # may wrap round
         self.factored = Factored(matrix.floats)
         self.width = self._digit_width()
+        labels = matrix.components[1]
+        self.core = labels == np.argmax(np.bincount(labels))  # the largest component
         self.most_bits = float(np.log2(self.scales).sum())  # no determinant is larger, as I - A is an M-matrix
 
     def _digit_width(self) -> int:
@@ -65,7 +67,7 @@ class Lifter:
                 if not self.width:
                     raise UndecidedError("lifting does not converge") from None
             else:
-                return CommonDenominator(RATIONALS, numerators, denominator * common)
+                return CommonDenominator(RATIONALS, numerators, denominator * common, self.core)
 
     def _lift(self, right: Array) -> tuple[Array, fmpz]:
         digits = _Digits(self, right)
@@ -84,14 +86,13 @@ class Lifter:
 
     def _recover(self, digits: _Digits, right: Array) -> tuple[Array, fmpz] | None:
         """One state of the largest component gives nearly all of the denominator; the others add small factors."""
-        labels, precision = self.matrix.components[1], digits.fraction_steps * self.width
-        state, denominator = int(np.argmax(labels == np.argmax(np.bincount(labels)))), fmpz(1)
+        state, denominator, precision = int(np.argmax(self.core)), fmpz(1), digits.fraction_steps * self.width
         for attempt in itertools.count():
             factor = _missing_factor(fmpz(digits.integer(state)), denominator, precision)
             if factor is None or (factor == 1 and attempt):
                 break
             denominator *= factor
-            steps = min((denominator.bit_length() + _GUARD_BITS) // self.width + 1, digits.fraction_steps)
+            steps = min((denominator.bit_length() * 17 // 16 + _GUARD_BITS) // self.width + 1, digits.fraction_steps)
             guard = steps * self.width - denominator.bit_length()
             scaled = [fmpz(x) * denominator >> denominator.bit_length() for x in digits.integers(steps)]
             extra, state = _common_factor(scaled, guard)

@@ -2,94 +2,188 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat
 
-from exactmdp.algebra.arrays import Array, Coded, entries_of, objects, offsets
-from exactmdp.algebra.fields import RATIONALS, ZERO
+from exactmdp.algebra.arrays import Array, Coded, objects, offsets
+from exactmdp.algebra.fields import ONE, RATIONALS, ZERO
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.elimination import Eliminated
 from exactmdp.linear.floating import front_width
 from exactmdp.linear.lifting import Lifter
 from exactmdp.linear.matrix import Matrix
-from exactmdp.linear.solved import Solved
+from exactmdp.linear.solved import Repeating, Solved
 
 _DENSE = 40  # up to here FLINT's dense solver beats lifting
 _DENSE_FALLBACK = 3000
 _NARROW_FRONT = 6
+_WORTH_SHORTCUTS = 200
+_NO_VALUE = -1
 
 
 def solve_rational(matrix: Matrix, sides: Sequence[Coded]) -> list[Solved]:
     """x = b + Ax for each b."""
-    largest = np.bincount(matrix.components[1]).max(initial=0)
-    if largest > _DENSE and 3 * largest > matrix.height:
-        # One lift for everything spares the states upstream any arithmetic on long fractions.
+    if matrix.height <= _DENSE:
+        entries = zip(matrix.entry_rows.tolist(), matrix.columns.tolist(), matrix.weights.dense().tolist(), strict=True)
+        return [Solved(RATIONALS, objects(x)) for x in _solve_dense(entries, [b.dense().tolist() for b in sides])]
+    labels = matrix.components[1]
+    largest = np.bincount(labels).max(initial=0)
+    dominant = largest > _DENSE and 3 * largest > matrix.height
+    if dominant:  # one lift for everything spares the states upstream any arithmetic on long fractions
         try:
             lifter = Lifter(matrix)
             return [lifter.solve(b) for b in sides]
         except UndecidedError:
             pass
-    return [Solved(RATIONALS, _by_components(matrix, b)) for b in sides]
+    hopeless = largest > 0.9 * matrix.height and dominant
+    return [Substitution(matrix, b, labels, may_lift=not hopeless).run() for b in sides]
 
 
-def _by_components(matrix: Matrix, b: Coded) -> Array:
-    labels = matrix.components[1]
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    starts, columns, weights = matrix.starts.tolist(), matrix.columns.tolist(), matrix.weights.dense().tolist()
-    x, size_of, bounds = b.dense().tolist(), sizes[labels].tolist(), offsets(sizes)
-    done = -1
-    for state in order.tolist():
-        if size_of[state] == 1:
-            total, staying = x[state], None
-            for entry in range(starts[state], starts[state + 1]):
-                target = columns[entry]
-                if target == state:
-                    staying = weights[entry] + (staying or 0)
-                elif x[target]:
-                    total += weights[entry] * x[target]
-            x[state] = total if staying is None else total / (1 - staying)
-        elif labels[state] != done:
-            done = labels[state]
-            members = order[bounds[done] : bounds[done + 1]].tolist()
-            place = {member: i for i, member in enumerate(members)}
-            inner = []
-            for i, member in enumerate(members):
-                for entry in range(starts[member], starts[member + 1]):
-                    if columns[entry] in place:
-                        inner.append((i, place[columns[entry]], weights[entry]))
-                    else:
-                        x[member] += weights[entry] * x[columns[entry]]
-            right = [x[member] for member in members]
-            if any(right):
-                solution = _dense(inner, right) if len(members) <= _DENSE else _large(matrix, members, inner, right)
-                for member, value in zip(members, solution, strict=True):
-                    x[member] = value
-    return objects(x)
+class Substitution:
+    """Works through the components from the last to the first. A state with several rows takes the greatest.
+
+    Models of protocols and games repeat a few values over and over. So each value is stored once and known by its
+    number, and the same row or component on the same numbers is worked out once.
+    """
+
+    def __init__(
+        self, matrix: Matrix, b: Coded, labels: Array, first: Array | None = None, *, may_lift: bool = True
+    ) -> None:
+        self.first = np.arange(matrix.height + 1) if first is None else first
+        self.matrix, self.b, self.labels, self.may_lift = matrix, b.compact(), labels, may_lift
+        self.weights = matrix.weights.compact()
+        self.stand_ins = self._stand_ins()
+        self.starts, self.targets = matrix.starts.tolist(), self.stand_ins[matrix.columns].tolist()
+        self.weight_codes, self.b_codes = self.weights.indices.tolist(), self.b.indices.tolist()
+        self.values: list[fmpq] = []
+        self.numbers: dict[tuple[int, int], int] = {}
+        self.known: dict[tuple[Any, ...], Any] = {}
+        self.number_of = [_NO_VALUE] * matrix.width  # by state
+        self.offers = [_NO_VALUE] * matrix.height  # by row, for the states that have several
+
+    def _stand_ins(self) -> Array:
+        """For a state that only passes on to another, the first one down the line that does more."""
+        matrix, found = self.matrix, np.arange(self.matrix.width)
+        if matrix.width < _WORTH_SHORTCUTS:
+            return found
+        rows = self.first[:-1]
+        passing = np.flatnonzero(
+            (np.diff(self.first) == 1) & (np.diff(matrix.starts)[rows] == 1) & ~self.b.where(bool)[rows]
+        )
+        passing = passing[self.weights.where(ONE.__eq__)[matrix.starts[rows[passing]]]]
+        found[passing] = matrix.columns[matrix.starts[rows[passing]]]
+        for _ in range(len(passing).bit_length()):
+            found, before = found[found], found
+            if (found == before).all():
+                break
+        return found
+
+    def number(self, value: fmpq) -> int:
+        number = self.numbers.setdefault((int(value.p), int(value.q)), len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+    def run(self) -> Repeating:
+        states = np.flatnonzero(self.stand_ins == np.arange(len(self.stand_ins)))
+        states = states[np.argsort(self.labels[states], kind="stable")]
+        sizes = np.bincount(self.labels[states])
+        bounds, order, done = offsets(sizes), states.tolist(), 0
+        for label in np.flatnonzero(sizes > 1).tolist():
+            self._singles(order[done : bounds[label]])
+            done = bounds[label + 1]
+            self.component(order[bounds[label] : done])
+        self._singles(order[done:])
+        return Repeating(RATIONALS, Coded(objects(self.values), np.array(self.number_of)[self.stand_ins]))
+
+    def _singles(self, states: list[int]) -> None:
+        starts, targets, weights, b, known = self.starts, self.targets, self.weight_codes, self.b_codes, self.known
+        first, number_of, offers, values = self._first, self.number_of, self.offers, self.values
+        look_up = number_of.__getitem__  # a loop reads _NO_VALUE, as its own state has none yet
+        for state in states:
+            best = _NO_VALUE
+            for row in range(first[state], first[state + 1]):
+                low, high = starts[row], starts[row + 1]
+                key = (b[row], *weights[low:high], *map(look_up, targets[low:high]))
+                offer = known.get(key)
+                if offer is None:
+                    offer = known[key] = self._row(key, high - low)
+                offers[row] = offer
+                if best == _NO_VALUE or (offer not in (best, _NO_VALUE) and values[offer] > values[best]):
+                    best = offer
+            number_of[state] = best
+
+    @functools.cached_property
+    def _first(self) -> list[int]:
+        return self.first.tolist()
+
+    def _row(self, key: tuple[int, ...], length: int) -> int:
+        total, staying, table, values = self.b.table[key[0]], ZERO, self.weights.table, self.values
+        for code, number in zip(key[1 : length + 1], key[length + 1 :], strict=True):
+            if number == _NO_VALUE:
+                staying += table[code]
+            else:
+                total += table[code] * values[number]
+        if not staying:
+            return self.number(total)
+        return _NO_VALUE if staying == ONE else self.number(total / (ONE - staying))  # a pure loop never ends
+
+    def folded(self, members: list[int], rows: Sequence[int]) -> tuple[list[tuple[int, int, int]], list[fmpq]]:
+        """The entries that stay among the members, as (row, column, weight's code), and b with the others added in."""
+        place, table = {member: i for i, member in enumerate(members)}, self.weights.table
+        inner, right = [], []
+        for i, row in enumerate(rows):
+            total = self.b.table[self.b_codes[row]]
+            for entry in range(self.starts[row], self.starts[row + 1]):
+                target = self.targets[entry]
+                if target in place:
+                    inner.append((i, place[target], self.weight_codes[entry]))
+                else:
+                    total += table[self.weight_codes[entry]] * self.values[self.number_of[target]]
+            right.append(total)
+        return inner, right
+
+    def block(self, inner: list[tuple[int, int, int]], height: int, width: int) -> Matrix:
+        rows, columns, codes = np.array(inner).T
+        return Matrix(
+            offsets(np.bincount(rows, minlength=height)), columns, Coded(self.weights.table, codes).compact(), width
+        )
+
+    def component(self, members: list[int]) -> None:
+        """Solve for states that reach each other, each with one row."""
+        rows, number_of = [self._first[member] for member in members], self.number_of
+        for i, member in enumerate(members):
+            number_of[member] = -2 - i
+        spans = [(self.b_codes[row], slice(self.starts[row], self.starts[row + 1])) for row in rows]
+        key = tuple((b, *self.weight_codes[span], *map(number_of.__getitem__, self.targets[span])) for b, span in spans)
+        if key not in self.known:
+            self.known[key] = list(map(self.number, self._solve(*self.folded(members, rows))))
+        for member, row, number in zip(members, rows, self.known[key], strict=True):
+            number_of[member] = self.offers[row] = number
+
+    def _solve(self, inner: list[tuple[int, int, int]], right: list[fmpq]) -> list[fmpq]:
+        size = len(right)
+        if not any(right):
+            return right
+        if size > _DENSE:
+            block, b = self.block(inner, size, size), Coded(objects(right))
+            if self.may_lift:
+                with contextlib.suppress(UndecidedError):
+                    return Lifter(block).solve(b).dense().tolist()
+            if size > _DENSE_FALLBACK or len(inner) <= 2 * size or front_width(block.floats) <= _NARROW_FRONT:
+                return Eliminated(RATIONALS, block, b).dense().tolist()
+        return _solve_dense(((i, j, self.weights.table[code]) for i, j, code in inner), [right])[0]
 
 
-def _dense(entries: list[tuple[int, int, object]], right: list[object]) -> list[object]:
-    size = len(right)
-    cells = [ZERO] * (size * size)
-    cells[:: size + 1] = [ZERO + 1] * size
+def _solve_dense(entries: Iterable[tuple[int, int, fmpq]], sides: list[list[fmpq]]) -> list[list[fmpq]]:
+    system = fmpq_mat(len(sides[0]), len(sides[0]))
+    for i in range(len(sides[0])):
+        system[i, i] = ONE
     for i, j, weight in entries:
-        cells[i * size + j] -= weight
-    return fmpq_mat(size, size, cells).solve(fmpq_mat(size, 1, right)).entries()
-
-
-def _large(
-    matrix: Matrix, members: list[int], entries: list[tuple[int, int, object]], right: list[object]
-) -> list[object]:
-    states = np.array(members)  # in increasing order
-    starts, positions = entries_of(matrix.starts, states)
-    targets = matrix.columns[positions]
-    local = np.minimum(np.searchsorted(states, targets), len(states) - 1)
-    block = Matrix(starts, local, matrix.weights[positions].compact(), len(states)).keeping(states[local] == targets)
-    b = Coded(objects(right))
-    try:
-        return Lifter(block).solve(b).dense().tolist()
-    except UndecidedError:
-        if len(right) <= _DENSE_FALLBACK and front_width(block.floats) > _NARROW_FRONT:
-            return _dense(entries, right)
-        return Eliminated(RATIONALS, block, b).dense().tolist()
+        system[i, j] -= weight
+    return system.solve(fmpq_mat(sides).transpose()).transpose().tolist()

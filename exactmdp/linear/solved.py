@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from flint import fmpq, fmpz
 
-from exactmdp.algebra.arrays import Array, Element, Vector, objects
+from exactmdp.algebra.arrays import Array, Coded, Element, Vector, objects
 from exactmdp.algebra.expressions import coprime_rational
 from exactmdp.algebra.fields import as_floats
 
@@ -39,14 +39,31 @@ class Solved:
         return as_floats(self.dense())
 
 
+class Repeating(Solved):
+    """Rationals, many of which are the same."""
+
+    def __init__(self, field: Any, coded: Coded) -> None:
+        self.field, self.coded = field, coded
+
+    def dense(self) -> Vector:
+        return self.coded.dense()
+
+    def element(self, position: int) -> Element:
+        return self.coded.item(position)
+
+    def floats(self) -> Array:
+        return self.coded.spread(as_floats(self.coded.table))
+
+
 class CommonDenominator(Solved):
-    """Integers over one large denominator."""
+    """Integers over one large denominator, nearly all of which the values flagged ``core`` need."""
 
     _BATCH = 128
     _SMALL_PRIMES = fmpz.primorial_ui(1000)
 
-    def __init__(self, field: Any, numerators: Array, denominator: fmpz) -> None:
+    def __init__(self, field: Any, numerators: Array, denominator: fmpz, core: Array) -> None:
         self.field, self.numerators, self.denominator = field, numerators, denominator
+        self._core, self._ranks = numerators[core], np.where(core, np.cumsum(core) - 1, -1).tolist()
         self._batches: dict[int, list[sympy.Expr]] = {}
 
     def dense(self) -> Vector:
@@ -78,30 +95,26 @@ class CommonDenominator(Solved):
         return self.denominator // rough, rough
 
     def expression(self, position: int) -> sympy.Expr:
-        batch, offset = divmod(position, self._BATCH)
+        if self._ranks[position] < 0:
+            return super().expression(position)
+        batch, offset = divmod(self._ranks[position], self._BATCH)
         if batch not in self._batches:
-            self._batches[batch] = self._reduce(
-                self.numerators[batch * self._BATCH : (batch + 1) * self._BATCH].tolist()
-            )
+            self._batches[batch] = self._reduce(self._core[batch * self._BATCH : (batch + 1) * self._BATCH].tolist())
         return self._batches[batch][offset]
 
     def _reduce(self, numerators: list[fmpz]) -> list[sympy.Expr]:
         """Lowest terms. A large prime seldom cancels, and one gcd of a product shows that for the whole batch."""
         smooth, rough = self._split_denominator
-        residues = [n % rough for n in numerators]
         product = fmpz(1)
-        for residue in filter(None, residues):
-            product = product * residue % rough
-        suspects, radical = product.gcd(rough), smooth.gcd(self._SMALL_PRIMES)
-        found, whole = [], int(self.denominator)
-        for numerator, residue in zip(numerators, residues, strict=True):
-            shared = residue.gcd(suspects) if residue else rough
-            if numerator.gcd(radical) != 1:
-                shared *= numerator.gcd(smooth)
-            if shared == 1:
-                found.append(coprime_rational(int(numerator), whole))
-            else:
-                found.append(coprime_rational(int(numerator // shared), int(self.denominator // shared)))
+        for numerator in numerators:
+            product = product * numerator % rough
+        suspects = product.gcd(rough) * smooth
+        found, denominators = [], {}
+        for numerator in numerators:
+            shared = numerator.gcd(suspects)
+            if (key := int(shared)) not in denominators:
+                denominators[key] = int(self.denominator // shared)
+            found.append(coprime_rational(int(numerator if key == 1 else numerator // shared), denominators[key]))
         return found
 
 

@@ -14,6 +14,7 @@ from exactmdp.linear.elimination import Eliminated
 from exactmdp.linear.floating import enclose
 from exactmdp.linear.matrix import Matrix
 from exactmdp.linear.rational import solve_rational
+from exactmdp.linear.series import solve_by_series
 from exactmdp.linear.solved import Solved
 
 _MOST_SIDES = 32
@@ -33,7 +34,7 @@ def solve_linear(field: Field, matrix: Matrix, b: Coded) -> Solved:
         if len(monomials) <= _MOST_SIDES:
             sides = [b.with_table(objects(t.get(monomial, ZERO) for t in terms)) for monomial in monomials]
             return Combination(field, monomials, solve_rational(matrix.with_weights(weights), sides))
-    return Eliminated(field, matrix, b)
+    return solve_by_series(field, matrix.with_weights(weights), b) or Eliminated(field, matrix, b)
 
 
 class Combination(Solved):

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import math
 from collections.abc import Sequence
 
-from flint import fmpq, fmpz_poly
+import numpy as np
+from flint import arb, fmpq, fmpz_poly
 
+from exactmdp.algebra.arrays import Array
+from exactmdp.algebra.balls import ROUNDOFF, UNDERFLOW
 from exactmdp.algebra.roots import Algebraic, root_bound, roots_between, sign, sign_changes, squarefree_part
 
 Signed = tuple[fmpz_poly, int]  # a polynomial, and its sign just right of the start
+
+_FLOAT_TERMS, _FLOAT_BITS = 45, 500  # past these, floats cancel too much to tell, or overflow
 
 
 def next_root(polynomials: Sequence[Signed], start: Algebraic | None, end: Algebraic | None) -> Algebraic | None:
     """The least root between the two, or ``end`` itself if there is none. ``None`` is infinity on either side."""
     best = end
     # A line that heads for zero meets it to the right of the start.
-    roots = [fmpq(-f[0], f[1]) for f, s in polynomials if f.degree() == 1 and sign(f[1]) != s]
-    if roots:
-        nearest = Algebraic.rational(min(roots))
+    lines = [f for f, s in polynomials if f.degree() == 1 and sign(f[1]) != s]
+    if lines:
+        near = [arb(-f[0]) / f[1] for f in lines]  # spares all but the contenders a gcd
+        least = min(near, key=float)
+        nearest = Algebraic.rational(min(fmpq(-f[0], f[1]) for f, x in zip(lines, near, strict=True) if not x > least))
         best = nearest if best is None or nearest.compare(best) < 0 else best
     curves = [(f, s) for f, s in polynomials if f.degree() > 1]
     if not curves:
@@ -29,7 +39,8 @@ def next_root(polynomials: Sequence[Signed], start: Algebraic | None, end: Algeb
     left, high = -bound if start is None else start.high, bound if best is None else best.high
     high, suspect = _first_sign_change(curves, left, high)
     low = -bound if start is None else _rounded_down(start.low, (high - start.low) / 64)
-    for polynomial, _ in (curves[suspect], *curves[:suspect], *curves[suspect + 1 :]):
+    curves.insert(0, curves.pop(suspect))
+    for polynomial in _not_plainly_rootless([f for f, _ in curves], low, high):
         if not sign_changes(polynomial, low, high):
             continue
         for root in roots_between(squarefree_part(polynomial), low, high):
@@ -37,6 +48,29 @@ def next_root(polynomials: Sequence[Signed], start: Algebraic | None, end: Algeb
                 best = root if best is None or root.compare(best) < 0 else best
                 break
     return best if best is None or best is end else best.minimal()
+
+
+@functools.cache
+def _binomials(size: int) -> Array:
+    return np.array([[float(math.comb(n, k)) for k in range(size)] for n in range(size)])
+
+
+def _not_plainly_rootless(polynomials: list[fmpz_poly], low: fmpq, high: fmpq) -> list[fmpz_poly]:
+    """Descartes' test on all of them at once in floats, trusted only where rounding cannot have changed a sign."""
+    size = max(map(len, polynomials))
+    if size > _FLOAT_TERMS or max(f.height_bits() for f in polynomials) > _FLOAT_BITS or not abs(low) + abs(high) < 4:
+        return polynomials
+    coefficients = np.zeros((len(polynomials), size))
+    for row, polynomial in zip(coefficients, polynomials, strict=True):
+        row[: len(polynomial)] = list(map(float, polynomial.coeffs()))
+    powers, binomials = np.arange(size), _binomials(size)
+    shift = binomials * float(low) ** np.maximum(powers[:, None] - powers, 0) * float(high - low) ** powers
+    spread = binomials[::-1, ::-1]  # from powers on (0, 1) to the Bernstein basis, up to positive factors
+    found = coefficients @ (shift @ spread)
+    error = np.abs(coefficients) @ (np.abs(shift) @ spread) * (8 * size * ROUNDOFF)
+    error += np.abs(coefficients).sum(axis=1, keepdims=True) * 2.0 ** (2 * size) * UNDERFLOW
+    rootless = (found > error).all(axis=1) | (found < -error).all(axis=1)
+    return list(itertools.compress(polynomials, ~rootless))
 
 
 def _rounded_down(number: fmpq, within: fmpq) -> fmpq:

@@ -19,7 +19,7 @@ from exactmdp.algebra import printing
 from exactmdp.algebra.domain import conjunction, disjunction
 from exactmdp.algebra.numbers import simplest_between
 from exactmdp.algebra.orders import Fact, LineOrder
-from exactmdp.algebra.ratio import parts
+from exactmdp.algebra.ratio import Ratio, parts
 from exactmdp.algebra.roots import Algebraic, real_roots
 from exactmdp.errors import NoValueError
 from exactmdp.regions.cells import Budget, Cell, Parametric
@@ -132,10 +132,12 @@ def _reach(order: LineOrder, end: Algebraic | None) -> Algebraic | None:
     """How far the signs that the order has given out hold."""
     signed, sides = [], {}
     for element, sign, _, over in order.facts:
-        top, bottom = parts(element)
         if id(over) not in sides:
             sides[id(over)] = order.sign(over)
-        signed.append((top.numer(), sign * sides[id(over)] * order.sign(bottom)))
+        if isinstance(element, Ratio):
+            signed.append((element.numerator.numer(), sign * sides[id(over)] * order.sign(element.denominator)))
+        else:
+            signed.append((element.numer(), sign * sides[id(over)]))
     return next_root(signed, order.point, end)
 
 

@@ -11,8 +11,8 @@ from exactmdp.algebra.orders import Order
 from exactmdp.errors import UndecidedError
 from exactmdp.model.policy import Rule
 from exactmdp.solvers.chains import LongRun
-from exactmdp.solvers.guessing import Guesser
-from exactmdp.solvers.iteration import Verdict, advantages, guesser_for, iterate
+from exactmdp.solvers.guessing import Guesser, guesser_for
+from exactmdp.solvers.iteration import Verdict, advantages, iterate
 from exactmdp.solvers.numeric import maximise
 from exactmdp.solvers.problem import Problem
 from exactmdp.solvers.quotient import Quotient

@@ -10,10 +10,12 @@ import numpy as np
 
 from exactmdp.algebra.arrays import Array, best_in_rows, entries_of, mask_of
 from exactmdp.algebra.balls import ROUNDOFF
+from exactmdp.algebra.orders import Order
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.floating import Factored, bandwidths
 from exactmdp.linear.matrix import add_product
 from exactmdp.model.graph import Graph
+from exactmdp.solvers.problem import Problem
 
 _NOISE = 16 * ROUNDOFF  # a smaller gain is no reason to switch, which keeps ties from cycling
 _SMALL = 60  # states; up to here a dense solve costs a few sweeps
@@ -164,6 +166,13 @@ class Guesser:
         except UndecidedError:
             return policy
         return np.where(movers & (offered - values > 1e-12 * np.abs(offered)), toward, policy)
+
+
+def guesser_for(problem: Problem, order: Order) -> Guesser:
+    weights = problem.weights
+    rational = not problem.field.generators
+    floats = weights.floats if rational else weights.with_floats(order.floats(weights.weights.table))
+    return Guesser(problem.graph, floats, problem.rewards.spread(order.floats(problem.rewards.table)))
 
 
 def ending_policy(graph: Graph, weights: Array | None) -> Array:

@@ -7,15 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactmdp.algebra.arrays import Array, Vector, best_in_rows, filled, first_in_rows, mask_of, objects, rows_with
+from exactmdp.algebra.arrays import (
+    Array,
+    Coded,
+    Vector,
+    best_in_rows,
+    filled,
+    mask_of,
+    rows_with,
+)
 from exactmdp.algebra.balls import ROUNDOFF, Balls
-from exactmdp.algebra.fields import RATIONALS, ZERO, Floats, as_floats
+from exactmdp.algebra.fields import RATIONALS, Floats, as_floats
 from exactmdp.algebra.orders import Order
 from exactmdp.errors import UndecidedError
-from exactmdp.linear.solved import Solved
+from exactmdp.linear.solved import Repeating, Solved
 from exactmdp.linear.system import solve_linear
 from exactmdp.model.graph import closed_classes
-from exactmdp.solvers.guessing import Guesser, ending_policy
 from exactmdp.solvers.problem import Problem
 
 _WORTH_FILTERING = 100  # choices
@@ -75,6 +82,15 @@ def advantages(problem: Problem, numerators: Vector, denominator: Any, choices: 
     )
 
 
+def _repeating_advantages(problem: Problem, values: Coded, choices: Array) -> Coded:
+    """The same, working each distinct product and sum out once."""
+    rows = problem.weights.rows(choices)
+    following = RATIONALS.coded_row_sums(rows.weights.combine(values[rows.columns], np.multiply), rows.starts)
+    return following.combine(problem.rewards[choices], np.add).combine(
+        values[problem.graph.owner[choices]], np.subtract
+    )
+
+
 def _clear_signs(problem: Problem, values: Solved) -> tuple[Array, Array]:
     """The signs that rounding cannot have changed, for rationals, and the advantages in floats."""
     field = Floats(2)
@@ -103,6 +119,11 @@ def assess_total(problem: Problem, order: Order, policy: Array) -> Verdict:
         if problem.field is RATIONALS and count > _WORTH_FILTERING:
             signs, estimates = _clear_signs(problem, values)
             open_choices &= signs == 0
+            if isinstance(values, Repeating):
+                signs[open_choices] = order.coded_signs(
+                    _repeating_advantages(problem, values.coded, np.flatnonzero(open_choices))
+                )
+                return Verdict(policy, values, signs, estimates.__getitem__)
         numerators, denominator = values.scaled()
         gaps = advantages(problem, numerators, denominator, np.flatnonzero(open_choices))
         if order.memory is not None:
@@ -115,71 +136,3 @@ def assess_total(problem: Problem, order: Order, policy: Array) -> Verdict:
         return np.abs(order.floats(gaps[(np.cumsum(open_choices) - 1)[choices]]))
 
     return Verdict(policy, values, signs, sizes)
-
-
-def guesser_for(problem: Problem, order: Order) -> Guesser:
-    weights = problem.weights
-    rational = not problem.field.generators
-    floats = weights.floats if rational else weights.with_floats(order.floats(weights.weights.table))
-    return Guesser(problem.graph, floats, problem.rewards.spread(order.floats(problem.rewards.table)))
-
-
-def memory_key(problem: Problem) -> tuple[bytes, ...]:
-    return problem.first.tobytes(), problem.matrix.starts.tobytes(), problem.matrix.columns.tobytes()
-
-
-def _first_policy(problem: Problem, order: Order, may_loop: bool) -> Array:
-    if problem.matrix.height == problem.size:
-        return problem.first[:-1]
-    if order.memory is not None and (known := order.memory.get(memory_key(problem))) is not None:
-        return known
-    try:
-        with np.errstate(all="ignore"):
-            guesser = guesser_for(problem, order)
-            if problem.undiscounted:
-                return guesser.undiscounted(may_loop=may_loop).policy
-            return guesser.discounted(float(order.floats(objects([problem.discount]))[0]), None).policy
-    except UndecidedError:
-        return ending_policy(problem.graph, None) if problem.undiscounted else problem.first[:-1]
-
-
-def maximise_exactly(problem: Problem, order: Order, *, may_loop: bool = False) -> Verdict:
-    """The best sum of rewards: guessed in floats, proved exactly. At discount 1, among the policies that end.
-
-    Of tied choices the first is taken, so that the answer does not depend on rounding.
-    """
-    if problem.field is RATIONALS and problem.graph.components()[0] == problem.size:
-        return _backward_induction(problem)
-    verdict = iterate(problem, order, _first_policy(problem, order, may_loop), assess_total)
-    if order.memory is not None:
-        order.memory[memory_key(problem)] = verdict.policy
-    earliest = first_in_rows(verdict.signs == 0, problem.first)
-    if may_loop and (earliest != verdict.policy).any() and len(closed_classes(problem.matrix.rows(earliest))[0]):
-        return verdict
-    return verdict._replace(policy=earliest)
-
-
-def _backward_induction(problem: Problem) -> Verdict:
-    """One pass, for a graph whose only cycles are loops on one state."""
-    matrix = problem.weights
-    first, starts, targets = problem.first.tolist(), matrix.starts.tolist(), matrix.columns.tolist()
-    weights, q = matrix.weights.dense().tolist(), problem.rewards.dense().tolist()
-    values, greedy = [ZERO] * problem.size, [True] * len(q)
-    for state in np.argsort(problem.graph.components()[1]).tolist():
-        low, high = first[state], first[state + 1]
-        for choice in range(low, high):
-            total, staying = q[choice], None
-            for entry in range(starts[choice], starts[choice + 1]):
-                target = targets[entry]
-                if target == state:
-                    staying = weights[entry] + (staying or 0)
-                elif values[target]:
-                    total += weights[entry] * values[target]
-            q[choice] = total if staying is None else None if staying == 1 else total / (1 - staying)
-        if high - low == 1:
-            values[state] = q[low]
-        else:
-            values[state] = best = max(x for x in q[low:high] if x is not None)
-            greedy[low:high] = [x is not None and x == best for x in q[low:high]]
-    flags = np.array(greedy)
-    return Verdict(first_in_rows(flags, problem.first), Solved(RATIONALS, objects(values)), flags.astype(np.int8) - 1)
