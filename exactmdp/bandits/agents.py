@@ -243,7 +243,7 @@ class Thompson(Agent):
     def play(self, bandit: Contextual, runs: int) -> Player:
         if len(set(map(type, bandit.bandits))) > 1:
             raise ExactMDPError("Thompson sampling needs one kind of reward; make every context Gaussian, or Bernoulli")
-        bandits = bandit.told_apart
+        bandits: Sequence[Any] = bandit.told_apart
         pairs = [[[as_float(x, "priors") for x in prior] for prior in self.priors_for(b)] for b in bandits]
         first, second = np.array(pairs).T.repeat(runs, axis=2)
         if isinstance(bandits[0], Bernoulli):
