@@ -57,7 +57,7 @@ def test_a_terminal_state_may_loop_for_nothing():
     [
         (lambda: one_row((0.9, "s")), "state 's', action 'a': probabilities sum to 9/10.*1/10"),
         (lambda: one_row(("p", "s"), ("1/2", "end")), r"'a': probabilities sum to 1/2 \+ p.*1/2 - p"),
-        (lambda: one_row(), "'a': probabilities sum to 0"),
+        (one_row, "'a': probabilities sum to 0"),
         (lambda: one_row((0.12345678901234567, "s"), (0.5, "s")), "'a': probabilities sum to 0.62"),
         (lambda: one_row((1.5, "s"), (-0.5, "end")), "next state 'end', probability: -1/2 is negative"),
         (lambda: one_row((1, "ned")), "next state 'ned'.*did you mean|'ned' has no actions"),

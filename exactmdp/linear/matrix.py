@@ -23,7 +23,7 @@ def csr(data: Array, columns: Array, starts: Array, width: int) -> Any:
 
 
 def add_product(matrix: Any, vector: Array, total: Array) -> None:
-    """``total += matrix @ vector`` by SciPy's own kernel. On small matrices ``@`` spends most of its time dispatching."""
+    """``total += matrix @ vector`` by SciPy's own kernel. On small matrices ``@`` mostly dispatches."""
     _sparsetools.csr_matvec(len(total), len(vector), matrix.indptr, matrix.indices, matrix.data, vector, total)
 
 

@@ -58,7 +58,7 @@ def gridworld(
         )
     # Text hashes far faster than SymPy numbers, so the rows hold keys and the numbers go in afterwards.
     numbers |= {"ahead": 1 - 2 * numbers["slip"]} | {c: numbers["step_reward"] + numbers[f"exit {c!r}"] for c in exits}
-    table: dict[Hashable, Any] = {}
+    table: dict[Any, Any] = {}
     for (row, column), mark in cells.items():
         table[row, column] = {}
         if mark in exits or mark == "#":

@@ -108,12 +108,15 @@ def _is_policy(item: Any) -> bool:
 def _settle(mdp: MDP, rules: Sequence[Rule], *, inexact: bool = False, summed: bool = False) -> Plan:
     """Read the rules' probabilities, and drop the choices that have none."""
     store, domain = mdp.definition.store, mdp.definition.domain
-    mixed = [rule for rule in rules if rule.shares is not None and rule.starts is not None]
+    mixed, columns = [], []
+    for rule in rules:
+        if rule.shares is not None and rule.starts is not None:
+            mixed.append(rule)
+            columns.append(
+                distribution_column(rule.shares, rule.starts, lambda i: f"policy, state {quote(store.states[i])}")
+            )
     if not mixed:
         return Plan(tuple(rules), domain, inexact)
-    columns = [
-        distribution_column(r.shares, r.starts, lambda i: f"policy, state {quote(store.states[i])}") for r in mixed
-    ]
     numbers, symbols, inexact = read_columns(columns, list(mdp.parameters.values()), inexact=inexact, summed=summed)
     if any(symbols[name] != symbol for name, symbol in mdp.parameters.items()):  # the model's own symbols stay
         symbols |= mdp.parameters

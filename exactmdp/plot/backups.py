@@ -68,7 +68,7 @@ class _Tree:
     def __init__(self, mdp: Any, result: Any, policy: Any, optimal: bool) -> None:
         self.mdp, self.result, self.optimal = mdp, result, optimal
         self.taken = None if policy is None else canvas.actions_taken(mdp, policy)
-        self.steps_left = mdp.horizon if result is None else result._answer.steps_left
+        self.steps_left = mdp.horizon if result is None else result.steps_left
 
     def _stage(self, steps_taken: int) -> Any:
         """With a horizon, the next state has one step fewer left."""

@@ -189,7 +189,8 @@ def walk(model: Parametric, budget: Budget) -> tuple[list[Segment], list[Any]]:
     memory: dict[Any, Any] = {}
     always = _fragile(model.graph_facts())
     with progress.bar("regions", None, budget.progress) as bar:
-        for point, end in _domain_intervals(model):
+        for start, end in _domain_intervals(model):
+            point = start
             while True:
                 order = LineOrder(point)
                 order.memory = memory

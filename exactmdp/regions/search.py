@@ -79,7 +79,9 @@ def cell_at(mdp: MDP, point: Assignment) -> Cell | None:
 def _directions(model: Parametric, point: Assignment) -> Iterator[dict[str, fmpq]]:
     """Ways to step off a border: toward points of the domain, and away from them."""
     near = {name: read_number(x if x.is_Rational else x.evalf(30)) for name, x in point.values.items()}
-    inside = list(itertools.islice(model.domain.trial_points(), 2 ** min(len(near), 4))) or [model.domain.inner_point]
+    inside: list[Any] = list(itertools.islice(model.domain.trial_points(), 2 ** min(len(near), 4))) or [
+        model.domain.inner_point
+    ]
     for target in filter(None, inside):
         toward = {name: target[name] - x or fmpq(1, 1000) for name, x in near.items()}
         yield toward

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import sympy
 from flint import fmpq
 
@@ -142,11 +141,7 @@ class _Search:
         found: list[Zone] = []
         for zone in self.zones:
             twins = [other for other in found if self.model.same_values(other.answer, zone.answer)]
-            same = [
-                t
-                for t in twins
-                if not self.model.rests_on_signs(t.answer) or np.array_equal(t.answer.policy, zone.answer.policy)
-            ]  # type: ignore[arg-type]
+            same = [twin for twin in twins if self._shares_policy(twin.answer, zone.answer)]
             for twin in twins:
                 if twin not in same[:1]:
                     self._subtract(zone, twin)
@@ -158,6 +153,10 @@ class _Search:
             if len(zone.pieces) > 1:
                 zone.pieces = self._as_one(zone.pieces)
         return found
+
+    def _shares_policy(self, one: Answer, other: Answer) -> bool:
+        assert one.policy is not None
+        return not self.model.rests_on_signs(one) or bool((one.policy == other.policy).all())
 
     def _subtract(self, zone: Zone, other: Zone) -> None:
         """Two policies may both be worth +oo on an open set. The first keeps it."""

@@ -106,6 +106,11 @@ class Result(tables.Displayed):
         return self.values.error_bound
 
     @property
+    def steps_left(self) -> int | None:
+        """The stage that this result is for; None without a horizon."""
+        return self._answer.steps_left
+
+    @property
     def condition(self) -> Any:
         """Where the formulas hold."""
         return sympy.true

@@ -103,7 +103,7 @@ class Evaluation(Result):
         own = {name: value for name, value in assignment.values.items() if name in self.mdp.parameters}
         mdp = self.mdp.assigned(Assignment(own, assignment.inexact)) if own else self.mdp
         result = _evaluate(mdp, self._plan.assigned(mdp, assignment), "auto", DEFAULT_TOLERANCE)
-        return result if self._answer.steps_left == mdp.horizon else result.stage(self._answer.steps_left)  # type: ignore[arg-type]
+        return result if self.steps_left == mdp.horizon else result.stage(self._answer.steps_left)  # type: ignore[arg-type]
 
     def stage(self, steps_left: int) -> Evaluation:
         """With a horizon, the values when this many steps are left."""

@@ -67,8 +67,8 @@ def by_method(
         if result.error_bound <= tolerance or widens:
             return result
         raise UndecidedError(
-            f"floats bound the error by {result.error_bound:.2g} at best, which misses the tolerance {float(tolerance):g}; "
-            'raise it, or use method="exact"'
+            f"floats bound the error by {result.error_bound:.2g} at best, which misses the tolerance "
+            f'{float(tolerance):g}; raise it, or use method="exact"'
         )
     raise UndecidedError(f'{reason}, so there is no true error bound; use method="exact"')
 

@@ -127,12 +127,12 @@ class _Optimum(Result):
         return ActionMap(self.mdp, "greedy actions", flags=self._single().greedy_choices)
 
     def _columns(self) -> dict[str, Any]:
-        if self._answer.steps_left == 0:
+        if self.steps_left == 0:
             return super()._columns()
         return super()._columns() | {"action": self.policy.cell, "greedy": self.greedy_actions.cell}
 
     def _grids(self) -> list[tables.Displayed]:
-        if self._answer.steps_left == 0:
+        if self.steps_left == 0:
             return [self.values]
         unique = self.mdp.discount != 1 or self.mdp.horizon is not None  # then any greedy action is optimal
         return [self.values, self.greedy_actions if unique else self.policy]
@@ -217,7 +217,7 @@ class Solution(_Optimum):
         """The optimum with parameters fixed. It is solved again, so it is right at exceptional points too."""
         mdp = self.mdp.subs(mapping, **values)
         result = solve(mdp) if mdp.parameters else _solve_numbers(mdp, "auto", DEFAULT_TOLERANCE, keep_constants=True)
-        return result if self._answer.steps_left == mdp.horizon else result.stage(self._answer.steps_left)  # type: ignore[arg-type]
+        return result if self.steps_left == mdp.horizon else result.stage(self._answer.steps_left)  # type: ignore[arg-type]
 
     def stage(self, steps_left: int) -> Solution:
         """With a horizon, the optimum when this many steps are left."""

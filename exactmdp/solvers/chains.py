@@ -23,6 +23,7 @@ from exactmdp.solvers.problem import Problem
 from exactmdp.solvers.valuation import Cycle, Valuation
 
 VARIES = 2  # in an array of signs: it depends on the parameters
+_WAYS_OUT = 'use a discount below 1, a horizon, or criterion="average"'
 
 
 class LongRun:
@@ -141,15 +142,15 @@ def total_reward(chain: Problem, order: Order, states: Sequence[Hashable]) -> Va
     if (undefined := rewarded & (signs == 0)).any():
         cycle = long_run.states_of(mask_of(np.argmax(undefined), len(signs)))
         raise NoValueError(
-            f"the policy stays for ever among the states {name(cycle)}, whose rewards average 0 without all being 0, so their "
-            'sum has no limit; use a discount below 1, a horizon, or criterion="average"'
+            f"the policy stays for ever among the states {name(cycle)}, whose rewards average 0 without all being 0, "
+            f"so their sum has no limit; {_WAYS_OUT}"
         )
     up, down = (long_run.reaching(long_run.states_of(signs == s)) for s in (1, -1))
     if (up & down).any():
         raise NoValueError(
             f"state {quote(states[int(np.argmax(up & down))])} has no value: the policy may gain for ever (among "
-            f"{name(long_run.states_of(signs == 1))}) or lose for ever (among {name(long_run.states_of(signs == -1))}), "
-            'and oo - oo is undefined; use a discount below 1, a horizon, or criterion="average"'
+            f"{name(long_run.states_of(signs == 1))}) or lose for ever (among "
+            f"{name(long_run.states_of(signs == -1))}), and oo - oo is undefined; {_WAYS_OUT}"
         )
     cycles = []
     for c in np.flatnonzero(signs == VARIES):

@@ -92,7 +92,7 @@ def _surprises(definition: Definition, problem: Problem, values: Vector, followi
 
 
 def variance(definition: Definition, answer: Answer, plan: Plan) -> Valuation:
-    """The variance of the return. It is infinite where rewards keep varying for ever, and undefined where V is infinite."""
+    """Of the return. It is infinite where rewards keep varying for ever, and undefined where V is infinite."""
     if definition.criterion == "average":
         raise ExactMDPError('the average criterion has no return to vary; replace(criterion="total", discount=...)')
     problem, field = answer.problem, answer.problem.field

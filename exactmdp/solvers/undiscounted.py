@@ -83,7 +83,7 @@ def solve_undiscounted(problem: Problem, order: Order, names: Sequence[Hashable]
         return Answer(problem, Valuation(values), policy, None if signs is None else signs == 0)
 
     def name(states: Array) -> str:
-        return listing(names[i] for i in np.flatnonzero(states))
+        return listing(names[i] for i in np.flatnonzero(states).tolist())
 
     ends = graph.owners_of(graph.is_exit)
     if must_end:
@@ -91,8 +91,9 @@ def solve_undiscounted(problem: Problem, order: Order, names: Sequence[Hashable]
         cycles = _Cycles(problem, order, np.where(safe, labels, -1), cyclic & usable)
         if cycles.gaining.any():
             raise NoValueError(
-                f"a policy can improve its total without limit by going round the states {name(cycles.gaining)} before it "
-                'ends, so there is no shortest path; change those rewards, or use criterion="total" or a discount below 1'
+                f"a policy can improve its total without limit by going round the states {name(cycles.gaining)} "
+                "before it ends, so there is no shortest path; "
+                'change those rewards, or use criterion="total" or a discount below 1'
             )
     else:
         cycles = _Cycles(problem, order, labels, cyclic)

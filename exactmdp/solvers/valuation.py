@@ -31,7 +31,7 @@ class Cycle(NamedTuple):
 
 
 class Valuation:
-    """A value for each state: an element of ``solved``, at ``positions`` if given, unless ``infinite`` says otherwise."""
+    """For each state an element of ``solved``, at ``positions`` if given, unless ``infinite`` says otherwise."""
 
     def __init__(
         self,
