@@ -12,17 +12,17 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse import linalg as sparse_linalg
 
-from exactmdp.algebra.arrays import Array, offsets, row_numbers
+from exactmdp.algebra.arrays import Array, offsets
 from exactmdp.algebra.balls import ROUNDOFF, UNDERFLOW, Balls
 from exactmdp.algebra.fields import Floats
 from exactmdp.errors import UndecidedError
+from exactmdp.linear.banded import Band
 from exactmdp.linear.matrix import Matrix, strong_components
 
 Solver = Callable[[Array], Array]
 
 _DENSE = 120  # up to here LAPACK beats SuperLU whatever the pattern
 _ALWAYS_FACTOR = 1500
-_NARROW_BAND = 16
 _HUB = 2000  # minimum-degree ordering is quadratic round a state with this many links; COLAMD sets it aside
 _SMALL_COMPONENT = 100
 _WIDEST_FRONT = 8  # in units of sqrt(n): a grid has about 1, and a random graph about sqrt(n)/3
@@ -50,25 +50,18 @@ def front_width(weights: Any) -> float:
     return float(reach.mean()) + size - len(ordinary)
 
 
-def bandwidths(weights: Any, owner: Array) -> tuple[int, int] | None:
-    """How far entries lie below and above the state that owns their row, if that makes a narrow band."""
-    for rows in (slice(len(owner) // 2, len(owner) // 2 + 50), slice(0, len(owner))):  # a few rows rule most out
-        starts = weights.indptr[rows.start : rows.stop + 1]
-        reach = weights.indices[starts[0] : starts[-1]] - owner[rows].repeat(np.diff(starts))
-        below, above = -int(reach.min(initial=0)), int(reach.max(initial=0))
-        if below + above > _NARROW_BAND:
-            return None
-    return below, above
-
-
 class Factored:
-    """Solves x = b + Ax for any b. ``log2_determinant`` is that of I - A, or 0 where unknown."""
+    """Solves x = b + Ax for any b, given A or its band. ``log2_determinant`` is that of I - A, or 0 where unknown."""
 
     def __init__(self, weights: Any) -> None:
         self._diagonals: list[Callable[[], Array]] = []
-        size = weights.shape[0]
-        if size > _DENSE and (band := bandwidths(weights, np.arange(size))) is not None:
-            self.solve: Solver = self._banded(weights, *band)
+        if not isinstance(weights, Band) and weights.shape[0] > _DENSE:
+            weights = Band.of(weights, np.arange(weights.shape[0])) or weights
+        if isinstance(weights, Band):
+            self.solve, pivots = weights.factor()
+            self._diagonals.append(lambda: pivots)
+            if not pivots.all():
+                raise _singular()
         else:
             branching = np.count_nonzero(np.diff(weights.indptr) > 1)  # only these rows cause fill
             self.solve = self._direct(weights) if branching <= _ALWAYS_FACTOR else self._in_stages(weights)
@@ -76,26 +69,6 @@ class Factored:
     @property
     def log2_determinant(self) -> float:
         return float(sum(np.log2(np.abs(diagonal())).sum() for diagonal in self._diagonals))
-
-    def _banded(self, weights: Any, below: int, above: int) -> Solver:
-        """LAPACK factors the transpose, whose columns dominate, so that it never has to swap rows."""
-        size, rows = weights.shape[0], row_numbers(weights.indptr).astype(np.intp)
-        below, above = max(below, 1), max(above, 1)
-        height, middle = 2 * above + below + 1, below + above
-        band = np.bincount(rows * (height - 1) + middle + weights.indices, -weights.data, size * height)
-        band = band.astype(float, copy=False).reshape(size, height).T
-        band[middle] += 1
-        if below == above == 1:
-            *factors, status = linalg.lapack.dgttrf(band[3, :-1], band[2], band[1, 1:])
-            self._diagonals.append(lambda: factors[1])
-            solve = lambda b: linalg.lapack.dgttrs(*factors, b, "T")[0]  # noqa: E731
-        else:
-            lu, pivots, status = linalg.lapack.dgbtrf(band, above, below, overwrite_ab=True)
-            self._diagonals.append(lambda: lu[middle])
-            solve = lambda b: linalg.lapack.dgbtrs(lu, above, below, b, pivots, trans=1)[0]  # noqa: E731
-        if status:
-            raise _singular()
-        return solve
 
     def _direct(self, weights: Any, ordering: str = "MMD_AT_PLUS_A") -> Solver:
         size = weights.shape[0]

@@ -19,7 +19,8 @@ from exactmdp.algebra.arrays import Array, Coded, objects, reduce_rows
 from exactmdp.algebra.fields import RATIONALS
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.floating import Factored
-from exactmdp.linear.matrix import Matrix, add_product, csr
+from exactmdp.linear.matrix import Matrix, csr
+from exactmdp.linear.products import add_product
 from exactmdp.linear.reconstruction import denominator_of
 from exactmdp.linear.solved import CommonDenominator
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import _sparsetools, csgraph
+from scipy.sparse import csgraph
 
 from exactmdp.algebra.arrays import Array, Coded, Vector, entries_of, offsets, row_numbers
 from exactmdp.algebra.balls import ROUNDOFF, UNDERFLOW, Balls
@@ -20,11 +20,6 @@ def csr(data: Array, columns: Array, starts: Array, width: int) -> Any:
     kind = np.int32 if len(data) < 2**31 else np.int64
     parts = (data, columns.astype(kind, copy=False), starts.astype(kind, copy=False))
     return sparse.csr_array(parts, shape=(len(starts) - 1, width))
-
-
-def add_product(matrix: Any, vector: Array, total: Array) -> None:
-    """``total += matrix @ vector`` by SciPy's own kernel. On small matrices ``@`` mostly dispatches."""
-    _sparsetools.csr_matvec(len(total), len(vector), matrix.indptr, matrix.indices, matrix.data, vector, total)
 
 
 def strong_components(starts: Array, columns: Array) -> tuple[int, Array]:

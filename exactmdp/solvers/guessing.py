@@ -4,55 +4,73 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from exactmdp.algebra.arrays import Array, best_in_rows, entries_of, mask_of
-from exactmdp.algebra.balls import ROUNDOFF
+from exactmdp.algebra.arrays import Array, best_in_rows, mask_of
 from exactmdp.algebra.orders import Order
 from exactmdp.errors import UndecidedError
-from exactmdp.linear.floating import Factored, bandwidths
-from exactmdp.linear.matrix import add_product
+from exactmdp.linear.banded import Band
+from exactmdp.linear.floating import Factored
 from exactmdp.model.graph import Graph
+from exactmdp.solvers.bellman import NOISE, Bellman, PolicyRows, Step
 from exactmdp.solvers.problem import Problem
 
-_NOISE = 16 * ROUNDOFF  # a smaller gain is no reason to switch, which keeps ties from cycling
 _SMALL = 60  # states; up to here a dense solve costs a few sweeps
 _MOST_SOLVES = 500
 _SWEEPS_PER_CHECK = 4
-_SWEEPS_PER_STEP = 24
+_CHECKS_PER_STEP = 6
+_WORTH_NARROWING = 5000  # states
+_HOPS = 16
 
 
-class Step(NamedTuple):
-    """One Bellman step from ``values``: each state's best Q, and a policy whose Q is ``taken``."""
-
-    values: Array
-    best: Array
-    policy: Array
-    taken: Array
-    switched: Array  # the states whose choice changed
+def _spread(change: Array, ends: bool) -> float:
+    low, high = change.min(), change.max()
+    return float(max(high, 0) - min(low, 0) if ends else high - low)
 
 
-class _PolicyRows:
-    """The rows of the choices that a policy takes, rewritten in place when few of them change."""
+def _sweep_until(bellman: Bellman, step: Step, enough: float, ends: bool, horizon: float | None) -> tuple[Step, bool]:
+    """Modified policy iteration, and whether it converged within a budget of about one direct solve's work.
 
-    def __init__(self, weights: Any, policy: Array) -> None:
-        self.weights, self.rows = weights, weights[policy]
+    It has when a step changes the values by ``enough`` or less, apart from a constant if the process never ends. With
+    a ``horizon``, which turns that change into an error, it has also when the error can no longer change the policy.
+    """
+    chain, size, sweeps = PolicyRows(bellman, step.policy), bellman.size, 0
+    residual = _spread(step.best - step.values, ends)
+    while sweeps < 100 + 12 * math.sqrt(size):
+        values, policy, share = step.best, step.policy, len(step.switched) / size if sweeps else 1.0
+        unsettled = np.abs(values - step.values) > enough if ends and size > _WORTH_NARROWING else None
+        if unsettled is not None and 0 < np.count_nonzero(unsettled) < size / 40:
+            values, policy = _settle_locally(bellman, step, unsettled, enough)
+        else:
+            # The fewer states switch, the more the values of this policy are worth.
+            chain.follow(policy)
+            goal = enough if share < 1e-4 else max(residual * min(share, 0.1), enough)
+            for _ in range(_CHECKS_PER_STEP):
+                for _ in range(_SWEEPS_PER_CHECK):
+                    previous, values = values, chain.sweep(values)
+                sweeps += _SWEEPS_PER_CHECK
+                if not _spread(values - previous, ends) > goal:
+                    break
+        step, sweeps = bellman.step(values, policy), sweeps + _SWEEPS_PER_CHECK
+        residual = _spread(step.best - values, ends)
+        if not residual > max(1.8 * enough, NOISE * np.abs(values).max()):
+            return step, True
+        if horizon and not len(step.switched) and bellman.is_settled(step, residual * horizon):
+            return step, True
+    return step, False
 
-    def update(self, policy: Array, switched: Array) -> None:
-        if not len(switched):
-            return
-        if 6 * len(switched) < len(policy):
-            starts, sources = entries_of(self.weights.indptr, policy[switched])
-            old_starts, places = entries_of(self.rows.indptr, switched)
-            if np.array_equal(starts, old_starts):
-                self.rows.data[places], self.rows.indices[places] = (
-                    self.weights.data[sources],
-                    self.weights.indices[sources],
-                )
-                return
-        self.rows = self.weights[policy]
+
+def _settle_locally(bellman: Bellman, step: Step, unsettled: Array, enough: float) -> tuple[Array, Array]:
+    """Most of a model often converges long before the rest. Iterate on the rest and its surroundings alone."""
+    states = bellman.around(unsettled, bellman.size // 12, _HOPS)
+    part, choices = bellman.within(states, step.best)
+    start = part.step(step.best[states], np.searchsorted(choices, step.policy[states]))
+    found, _ = _sweep_until(part, start, enough / 4, True, None)
+    values, policy = step.best.copy(), step.policy.copy()
+    values[states], policy[states] = found.best, choices[found.policy]
+    return values, policy
 
 
 class Guesser:
@@ -60,32 +78,11 @@ class Guesser:
 
     def __init__(self, graph: Graph, weights: Any, rewards: Array) -> None:
         self.graph, self.weights, self.rewards = graph, weights, rewards
-        self._owner = graph.owner.astype(np.intp)
-        self._q, self._bar = np.empty((2, len(rewards)))
-
-    def step(self, values: Array, policy: Array, *, at_zero: bool = False) -> Step:
-        """The old choice stays unless another is better by more than rounding."""
-        q = self._q
-        q[:] = self.rewards
-        if not at_zero:
-            add_product(self.weights, values, q)
-        taken = q[policy]
-        better = np.flatnonzero(q > taken.take(self._owner, out=self._bar, mode="clip"))
-        states, offers, best = self._owner[better], q[better], taken.copy()
-        np.maximum.at(best, states, offers)
-        winners = np.flatnonzero(offers == best[states])
-        states, better, offers = states[winners], better[winners], offers[winners]
-        clear = offers - taken[states] > _NOISE * (np.abs(offers) + np.abs(self.rewards[better]))
-        clear[1:] &= states[1:] != states[:-1]
-        switched, policy = states[clear], policy.copy()
-        policy[switched], taken[switched] = better[clear], offers[clear]
-        return Step(values, best, policy, taken, switched)
+        self.bellman = Bellman(graph.first, weights, rewards)
+        self.band = Band.of(weights, self.bellman.owner) if graph.size > _SMALL else None
 
     def evaluate(self, policy: Array) -> Array:
-        rows, rewards = self.weights[policy], self.rewards[policy]
-        solve = Factored(rows).solve
-        values = solve(rewards)
-        return values + solve(rewards + rows @ values - values)
+        return Factored(self.band.rows(policy) if self.band else self.weights[policy]).solve(self.rewards[policy])
 
     def discounted(self, discount: float, tolerance: float | None) -> Step:
         """Within the tolerance once extrapolated, or with ``None`` near enough to rank the choices.
@@ -94,39 +91,13 @@ class Guesser:
         too slowly for that, policy iteration takes over.
         """
         size, enough = self.graph.size, (tolerance or 0.0) * (1 - discount)
-        step = self.step(np.zeros(size), self.graph.first[:-1], at_zero=True)
-        if size <= _SMALL or not discount < 1 or bandwidths(self.weights, self._owner) is not None:
-            return self.iterate(step.policy, enough / 2, may_loop=False)
-        exits, chain = bool(self.graph.is_exit.any()), _PolicyRows(self.weights, step.policy)
-
-        def spread(change: Array) -> float:
-            low, high = change.min(), change.max()
-            return float(max(high, 0) - min(low, 0) if exits else high - low)
-
-        values, goal, sweeps = step.best, spread(step.best) / 8, 0
-        while sweeps < 100 + 12 * math.sqrt(size):
-            rewards = self.rewards[step.policy]
-            for sweep in range(1, _SWEEPS_PER_STEP + 1):
-                previous, values = values, rewards.copy()
-                add_product(chain.rows, previous, values)
-                if sweep % _SWEEPS_PER_CHECK == 0 and not spread(values - previous) > goal:
-                    break
-            sweeps += sweep + _SWEEPS_PER_CHECK
-            step = self.step(values, step.policy)
-            residual = spread(step.best - values)
-            if not residual > max(1.5 * enough, _NOISE * np.abs(values).max()):
+        step = self.bellman.step(np.zeros(size), self.graph.first[:-1], at_zero=True)
+        if size > _SMALL and discount < 1 and self.band is None:
+            horizon = 1 / (1 - discount) if tolerance is None else None
+            step, converged = _sweep_until(self.bellman, step, enough, bool(self.graph.is_exit.any()), horizon)
+            if converged:
                 return step
-            if tolerance is None and not len(step.switched) and self._is_settled(step, residual / (1 - discount)):
-                return step
-            chain.update(step.policy, step.switched)
-            # The fewer states switch, the more the evaluation of this policy is worth.
-            values, goal = step.best, max(residual * min(len(step.switched) / size, 0.1), enough)
         return self.iterate(step.policy, enough / 2, may_loop=False)
-
-    def _is_settled(self, step: Step, error: float) -> bool:
-        """Whether each choice either ties with the best or trails it by more than the error."""
-        gaps = step.best[self._owner] - self._q
-        return not ((gaps > 0) & (gaps < error)).any()
 
     def undiscounted(self, *, may_loop: bool) -> Step:
         """The best policy among those that end."""
@@ -137,7 +108,7 @@ class Guesser:
         seen, switched = set(), None
         for count in itertools.count(1):
             values = self.evaluate(policy)
-            step = self.step(values, policy)
+            step = self.bellman.step(values, policy)
             better = step.policy
             if switched is not None and len(step.switched) and count >= 8 and math.log2(count).is_integer():
                 better = self._leap(values, switched, better)
@@ -148,7 +119,7 @@ class Guesser:
                 break
             seen.add(key)
             policy = better
-        return step._replace(policy=policy, taken=self._q[policy])
+        return step._replace(policy=policy, taken=self.bellman.q[policy])
 
     def _ends(self, policy: Array) -> Array:
         return self.graph.can_reach(self.graph.is_exit[policy], mask_of(policy, len(self.rewards)))

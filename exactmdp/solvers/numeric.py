@@ -10,8 +10,9 @@ from exactmdp.algebra.fields import Floats
 from exactmdp.algebra.orders import FloatOrder, Order
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.solved import Solved
+from exactmdp.solvers.bellman import Step
 from exactmdp.solvers.exact import maximise_exactly
-from exactmdp.solvers.guessing import Guesser, Step, guesser_for
+from exactmdp.solvers.guessing import Guesser, guesser_for
 from exactmdp.solvers.iteration import Verdict, assess_total, iterate
 from exactmdp.solvers.problem import Problem
 

@@ -8,6 +8,7 @@ A call that grows more than 30-fold is marked; for exact values, whose digits gr
 
 import argparse
 import functools
+import io
 import pickle
 import random
 import resource
@@ -109,7 +110,7 @@ def explore(subject, table):
 
 
 def drawn(figure):
-    getattr(figure, "figure", figure).savefig(tempfile.TemporaryFile(), format="png")
+    getattr(figure, "figure", figure).savefig(io.BytesIO(), format="png")
 
 
 def nothing(_):
@@ -121,7 +122,11 @@ CALLS = {
     "MDP": (3000, Subject.nested, lambda s, table: em.MDP(table, **s.options)),
     "from_rows": (3000, nothing, lambda s, _: em.from_rows(s.case.rows, **s.options)),
     "explore": (3000, Subject.nested, explore),
-    "gridworld": (3000, lambda s: [".." * 25] * (len(s.mdp.states) // 50 + 1), lambda _, m: em.gridworld(m, slip=0.1, discount=0.9)),
+    "gridworld": (
+        3000,
+        lambda s: [".." * 25] * (len(s.mdp.states) // 50 + 1),
+        lambda _, m: em.gridworld(m, slip=0.1, discount=0.9),
+    ),
     "to_arrays": (3000, nothing, lambda s, _: em.to_arrays(s.mdp, layout="pairs")),
     "from_arrays": (3000, lambda s: em.to_arrays(s.mdp, layout="pairs"), from_arrays),
     "subs": (3000, nothing, lambda s, _: s.symbolic.subs(g=0.5)),
@@ -131,14 +136,26 @@ CALLS = {
     "print model": (3000, nothing, lambda s, _: (repr(s.mdp), s.mdp._repr_html_())),
     "pickle model": (3000, nothing, lambda s, _: pickle.loads(pickle.dumps(s.mdp))),
     "solve numeric": (3000, nothing, lambda s, _: np.asarray(s.solved().values)),
-    "evaluate numeric": (3000, nothing, lambda s, _: np.asarray(em.evaluate(s.mdp, "uniform", method="numeric").values)),
+    "evaluate numeric": (
+        3000,
+        nothing,
+        lambda s, _: np.asarray(em.evaluate(s.mdp, "uniform", method="numeric").values),
+    ),
     "evaluate a dict": (3000, nothing, lambda s, _: em.evaluate(s.mdp, s.policy, method="numeric")),
     "average numeric": (3000, lambda s: s.mdp.replace(criterion="average"), lambda _, m: em.solve(m, method="numeric")),
     "horizon numeric": (3000, lambda s: s.mdp.replace(horizon=50), lambda _, m: em.solve(m, method="numeric")),
     "reaching numeric": (3000, lambda s: s.mdp.reaching([1]), lambda _, m: em.solve(m, method="numeric")),
-    "statistics": (3000, lambda s: em.evaluate(s.mdp, "uniform", method="numeric"), lambda _, r: (r.variance, r.visits, r.stationary_distribution)),
+    "statistics": (
+        3000,
+        lambda s: em.evaluate(s.mdp, "uniform", method="numeric"),
+        lambda _, r: (r.variance, r.visits, r.stationary_distribution),
+    ),
     "solve auto": (3000, nothing, lambda s, _: s.solved("auto").initial_value),
-    "read numeric": (3000, Subject.solved, lambda _, r: [dict(m) for m in (r.values, r.q_values, r.policy, r.greedy_actions)]),
+    "read numeric": (
+        3000,
+        Subject.solved,
+        lambda _, r: [dict(m) for m in (r.values, r.q_values, r.policy, r.greedy_actions)],
+    ),
     "print numeric": (3000, Subject.solved, lambda _, r: repr(r)),
     "solve exact": (100, nothing, lambda s, _: dict(s.solved("exact").values)),
     "evaluate exact": (100, nothing, lambda s, _: dict(em.evaluate(s.mdp, "uniform", method="exact").values)),
@@ -151,23 +168,47 @@ CALLS = {
     "closed form": (16, nothing, lambda s, _: em.evaluate(s.symbolic, s.policy).text(0)),
     "solve at": (16, nothing, lambda s, _: em.solve(s.symbolic, at={"g": 0.9}).text(0)),
     "regions": (6, nothing, lambda s, _: repr(em.solve(s.symbolic))),
-    "numpy_function": (16, lambda s: em.evaluate(s.symbolic, s.policy).values[0], lambda _, v: em.numpy_function(v)(np.linspace(0, 0.99, 1000))),
+    "numpy_function": (
+        16,
+        lambda s: em.evaluate(s.symbolic, s.policy).values[0],
+        lambda _, v: em.numpy_function(v)(np.linspace(0, 0.99, 1000)),
+    ),
     "sweep": (16, nothing, lambda s, _: em.sweep(s.symbolic, {"g": [f"{k}/50" for k in range(50)]})),
-    "verify": (100, lambda s: {k: f"{v:.3f}" for k, v in s.solved().values.items()}, lambda s, claims: repr(em.verify(s.mdp, claims))),
-    "assert_values": (100, lambda s: np.asarray(s.solved().values), lambda s, v: em.testing.assert_values(s.mdp, v, tolerance=1)),
+    "verify": (
+        100,
+        lambda s: {k: f"{v:.3f}" for k, v in s.solved().values.items()},
+        lambda s, claims: repr(em.verify(s.mdp, claims)),
+    ),
+    "assert_values": (
+        100,
+        lambda s: np.asarray(s.solved().values),
+        lambda s, v: em.testing.assert_values(s.mdp, v, tolerance=1),
+    ),
     "bellman_equations": (30, nothing, lambda s, _: em.bellman_equations(s.mdp).latex()),
     "value_iteration": (100, nothing, lambda s, _: repr(em.value_iteration(s.mdp, 10))),
     "policy_iteration": (30, nothing, lambda s, _: repr(em.policy_iteration(s.mdp))),
     "simulate": (3000, nothing, lambda s, _: s.trials()),
-    "temporal_difference": (3000, Subject.trials, lambda _, t: em.learning.temporal_difference(t, discount=0.9, step_size=0.1)),
+    "temporal_difference": (
+        3000,
+        Subject.trials,
+        lambda _, t: em.learning.temporal_difference(t, discount=0.9, step_size=0.1),
+    ),
     "plot": (6, lambda s: em.evaluate(s.symbolic, s.policy), lambda _, r: drawn(em.plot.values_against(r, states=[0]))),
     **{f"save {x}": (1000, nothing, lambda s, _, x=x: s.saved(x)) for x in ("yaml", "json")},
     **{f"load {x}": (1000, lambda s, x=x: s.saved(x), load) for x in ("yaml", "json")},
     "command solve": (100, lambda s: s.saved("json"), lambda _, path: command("solve", path, "--format", "json")),
-    "command evaluate": (100, lambda s: s.saved("json"), lambda _, path: command("evaluate", path, "--policy", "uniform")),
-    "command convert": (100, lambda s: s.saved("json"), lambda _, path: command("convert", path, path.with_suffix(".yaml"))),
+    "command evaluate": (
+        100,
+        lambda s: s.saved("json"),
+        lambda _, path: command("evaluate", path, "--policy", "uniform"),
+    ),
+    "command convert": (
+        100,
+        lambda s: s.saved("json"),
+        lambda _, path: command("convert", path, path.with_suffix(".yaml")),
+    ),
     "command equations": (30, lambda s: s.saved("json"), lambda _, path: command("equations", path)),
-}  # fmt: skip
+}
 PEERS = {"solve numeric": ("QuantEcon", race.quantecon("mpi")), "solve exact": ("Storm", race.storm)}
 START_UP = (
     ["--help"],
@@ -181,7 +222,8 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure(name, subject):
+def measure(job):
+    name, subject = job
     _, prepare, call = CALLS[name]
     try:
         prepared = prepare(subject)
@@ -218,7 +260,7 @@ def main():
             subject = functools.cache(functools.partial(Subject, shape, seed=options.seed, folder=folder))
             for name in (name for name in CALLS if any(word in name for word in options.calls)):
                 sizes = (CALLS[name][0], 10 * CALLS[name][0])
-                small, large = (race.isolated(functools.partial(measure, name), subject(n), CAP) for n in sizes)
+                small, large = (race.isolated(measure, (name, subject(n)), CAP) for n in sizes)
                 line = f"{shape:16}{name:20}{sizes[0]:5} {cell(small)}  x10 {cell(large)}"
                 if isinstance(small, tuple) and isinstance(large, tuple):
                     line += f"  grows {large[0] / small[0]:4.0f}x" + " !" * (large[0] > 30 * small[0])
