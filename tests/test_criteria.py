@@ -4,6 +4,7 @@ import math
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import sympy
 from hypothesis import given
@@ -206,3 +207,31 @@ def test_the_first_of_tied_actions_is_taken():
     assert set(exact.values.values()) == {Rational(20)}
     assert set(exact.policy.values()) == {"a"}
     assert set(exact.greedy_actions.values()) == set(numeric.greedy_actions.values()) == {("a", "b", "c")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_floats_bound_a_lake_on_which_patience_pays_for_ever(seed, monkeypatch):
+    """Far from any hole, a policy can dawdle for longer than floats can count."""
+    rng = random.Random(seed)
+    cells = ["H" if rng.random() < 0.02 else "." for _ in range(24 * 24 - 2)]
+    text = "".join(["H", *cells, "G"])
+    lake = em.gridworld(
+        [text[i : i + 24] for i in range(0, len(text), 24)], slip=0.1, exits={"H": 0, "G": 1}, discount=1
+    )
+    expected = {s: as_fraction(v) for s, v in em.solve(lake, method="exact").values.items()}
+    monkeypatch.setattr("exactmdp.results.methods.within_reach", lambda *_: False)  # no rounding of the exact answer
+    assert_values(em.solve(lake, method="numeric").values, expected)
+
+
+def test_floats_bound_a_large_model_that_settles_unevenly():
+    rng = random.Random(0)
+    lines = ["".join(rng.choices(".X", (11, 1), k=110)) for _ in range(110)]
+    mdp = em.gridworld(
+        ["G" + lines[0][1:], *lines[1:]], slip=0.1, step_reward=-0.04, exits={"X": -1, "G": 1}, discount=0.999
+    )
+    solution = em.solve(mdp, method="numeric")
+    values = np.asarray(solution.values)
+    transitions, rewards = em.to_arrays(mdp, layout="action-first")
+    best = np.max([rewards[:, a] + 0.999 * (matrix @ values) for a, matrix in enumerate(transitions)], axis=0)
+    assert np.abs(best - values).max() <= 2 * solution.error_bound <= 2e-8
+    assert np.abs(np.asarray(em.evaluate(mdp, solution.policy, method="numeric").values) - values).max() <= 2e-8

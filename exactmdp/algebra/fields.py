@@ -33,6 +33,12 @@ from exactmdp.errors import ExactMDPError
 ZERO, ONE = fmpq(0), fmpq(1)
 
 
+def over_one_denominator(numbers: Array) -> tuple[Array, fmpz]:
+    """Rationals as ``fmpz`` numerators over their least common denominator."""
+    common = functools.reduce(fmpz.lcm, (x.denominator for x in numbers), fmpz(1))
+    return objects(x.numerator * (common // x.denominator) for x in numbers), common
+
+
 def as_integers(table: Array, most_bits: int) -> tuple[Array, int] | None:
     """Rationals as int64 numerators over one denominator, if all of these fit in ``most_bits``."""
     denominator = 1

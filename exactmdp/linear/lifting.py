@@ -6,7 +6,6 @@ digits then give away the common denominator. Nothing is trusted until A x = b h
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from flint import fmpz
 from scipy import sparse
 
 from exactmdp.algebra.arrays import Array, Coded, objects, reduce_rows
-from exactmdp.algebra.fields import RATIONALS
+from exactmdp.algebra.fields import RATIONALS, over_one_denominator
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.floating import Factored
 from exactmdp.linear.matrix import Matrix, csr
@@ -58,8 +57,8 @@ class Lifter:
 
     def solve(self, b: Coded) -> CommonDenominator:
         b = b.compact()
-        common = functools.reduce(fmpz.lcm, (x.denominator for x in b.table), fmpz(1))
-        right = b.map(lambda x: (x * common).numerator).dense() * self.scales.astype(object)
+        numerators, common = over_one_denominator(b.table)
+        right = b.spread(numerators) * self.scales.astype(object)
         while True:
             try:
                 numerators, denominator = self._lift(right)

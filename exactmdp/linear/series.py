@@ -14,7 +14,7 @@ import numpy as np
 from flint import fmpq, fmpq_poly, fmpz, fmpz_mod_poly_ctx, fmpz_poly
 
 from exactmdp.algebra.arrays import Array, Coded, Element, Vector, objects
-from exactmdp.algebra.fields import ZERO, Functions
+from exactmdp.algebra.fields import ZERO, Functions, over_one_denominator
 from exactmdp.algebra.ratio import SCALARS, divide
 from exactmdp.linear.elimination import Eliminated
 from exactmdp.linear.matrix import Matrix
@@ -30,11 +30,6 @@ def _ring(exponent: int) -> Any:
     return fmpz_mod_poly_ctx(2**exponent - 1)
 
 
-def _over_one_denominator(numbers: list[fmpq]) -> tuple[Array, int]:
-    common = functools.reduce(fmpz.lcm, (x.denominator for x in numbers), fmpz(1))
-    return objects(int((x * common).numerator) for x in numbers), int(common)
-
-
 def solve_by_series(field: Functions, matrix: Matrix, b: Coded) -> Solved | None:
     """The solution of x = b + Ax, if A is a rational matrix times the one variable, b is rational, and it pays."""
     weights, size = matrix.weights.table, matrix.height
@@ -43,11 +38,11 @@ def solve_by_series(field: Functions, matrix: Matrix, b: Coded) -> Solved | None
     largest = np.bincount(matrix.components[1]).max()
     if largest <= _SMALL_COMPONENT or 4 * largest < size or not all(isinstance(x, SCALARS) for x in b.table):
         return None
-    integers, scale = _over_one_denominator([w[1] for w in weights])
-    bits = size * math.log2(1 + scale) + 2  # no eigenvalue exceeds the scale, which bounds every coefficient
+    integers, scale = over_one_denominator(objects(w[1] for w in weights))
+    bits = size * math.log2(1 + int(scale)) + 2  # no eigenvalue exceeds the scale, which bounds every coefficient
     if bits > _MERSENNE_EXPONENTS[-1] or 2 * size * size * bits > _MOST_STORED_BITS:
         return None
-    term, divisor = _over_one_denominator(b.table.tolist())
+    term, divisor = over_one_denominator(b.table)
     terms, entries = [b.spread(term)], matrix.weights.spread(integers)
     filled_rows = np.flatnonzero(~matrix.is_empty_row)
     starts, columns = matrix.starts[filled_rows], matrix.columns.astype(np.intp)
@@ -61,7 +56,7 @@ class _Series(Solved):
     """Each state's series in t = discount / scale, times ``divisor``, summed when it is read."""
 
     def __init__(
-        self, field: Functions, matrix: Matrix, b: Coded, terms: Array, scale: int, divisor: int, exponent: int
+        self, field: Functions, matrix: Matrix, b: Coded, terms: Array, scale: fmpz, divisor: fmpz, exponent: int
     ) -> None:
         self.field, self.matrix, self.b, self.terms = field, matrix, b, terms
         self.scale, self.divisor, self.exponent = scale, divisor, exponent

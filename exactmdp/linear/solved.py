@@ -63,7 +63,7 @@ class CommonDenominator(Solved):
 
     def __init__(self, field: Any, numerators: Array, denominator: fmpz, core: Array) -> None:
         self.field, self.numerators, self.denominator = field, numerators, denominator
-        self._core, self._ranks = numerators[core], np.where(core, np.cumsum(core) - 1, -1).tolist()
+        self._core, self._ranks = numerators[core], np.where(core, np.cumsum(core, dtype=np.int32) - 1, -1)
         self._batches: dict[int, list[sympy.Expr]] = {}
 
     def dense(self) -> Vector:
@@ -95,9 +95,9 @@ class CommonDenominator(Solved):
         return self.denominator // rough, rough
 
     def expression(self, position: int) -> sympy.Expr:
-        if self._ranks[position] < 0:
+        if self._ranks.item(position) < 0:
             return super().expression(position)
-        batch, offset = divmod(self._ranks[position], self._BATCH)
+        batch, offset = divmod(self._ranks.item(position), self._BATCH)
         if batch not in self._batches:
             self._batches[batch] = self._reduce(self._core[batch * self._BATCH : (batch + 1) * self._BATCH].tolist())
         return self._batches[batch][offset]

@@ -11,6 +11,7 @@ from scipy.sparse import csgraph
 from exactmdp.algebra.arrays import Array, best_in_rows, mask_of, offsets, reduce_rows, row_numbers, rows_with
 from exactmdp.linear.matrix import Matrix, csr, strong_components
 
+_SEARCHED_CHOICES = 4  # a state with more left than this, for each state of the search, is seldom in a small closed set
 _VECTOR_ROUNDS = 3  # most models settle within these; after them a worklist keeps long chains linear
 
 
@@ -128,14 +129,15 @@ class Graph:
         limit = 2 ** (rounds - _VECTOR_ROUNDS)
         alive, is_goal = live.tolist(), goal.tolist()
         first, starts, targets, owner, incoming, bounds = self._lists
-        pending = np.unique(self.owner[dropped]).tolist()
+        remaining = np.bincount(self.owner[live], minlength=self.size).tolist()
+        pending = set(self.owner[dropped].tolist())
         while pending:
             found = [pending.pop()]
             inside = set(found)
             for state in found:
-                if is_goal[state] or len(found) > limit:
+                if is_goal[state] or len(found) > limit or remaining[state] > _SEARCHED_CHOICES * limit:
                     break
-                for choice in range(first[state], first[state + 1]):
+                for choice in range(first[state], first[state + 1]) if remaining[state] else ():
                     if alive[choice]:
                         fresh = set(targets[starts[choice] : starts[choice + 1]]) - inside
                         inside |= fresh
@@ -145,7 +147,8 @@ class Graph:
                     for choice in incoming[bounds[state] : bounds[state + 1]]:
                         if alive[choice] and owner[choice] not in inside:
                             alive[choice] = False
-                            pending.append(owner[choice])
+                            remaining[owner[choice]] -= 1
+                            pending.add(owner[choice])
         return np.array(alive)
 
     @cached_property

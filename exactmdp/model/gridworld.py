@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from exactmdp.algebra.arrays import Coded, mask_of, objects
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.numbers import read, substitute, symbols_by_name
 from exactmdp.errors import ExactMDPError, quote
+from exactmdp.model.assembly import state_list
 from exactmdp.model.mdp import MDP
-from exactmdp.model.tabulation import store_from_mapping
+from exactmdp.model.store import Store
 
 MOVES = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1)}
 _SIDES = {"N": "EW", "S": "EW", "E": "NS", "W": "NS"}
@@ -56,52 +59,45 @@ def gridworld(
         raise ExactMDPError(
             f"slip {quote(slip)} is the chance of each of the two sideways moves; give a value from 0 to 1/2"
         )
-    # Text hashes far faster than SymPy numbers, so the rows hold keys and the numbers go in afterwards.
-    numbers |= {"ahead": 1 - 2 * numbers["slip"]} | {c: numbers["step_reward"] + numbers[f"exit {c!r}"] for c in exits}
-    table: dict[Any, Any] = {}
-    for (row, column), mark in cells.items():
-        table[row, column] = {}
-        if mark in exits or mark == "#":
-            continue
-        landings = {}
-        for move, (down, right) in MOVES.items():
-            entered = cells.get((row + down, column + right), "#")
-            reward = entered if entered in exits else "step_reward"
-            landings[move] = (
-                ((row, column), "bump_reward") if entered == "#" else ((row + down, column + right), reward)
-            )
-        for move in MOVES:
-            table[row, column][move] = [
-                ("ahead", *landings[move]),
-                *(("slip", *landings[side]) for side in _SIDES[move]),
-            ]
-    height, width = (1 + max(cell[axis] for cell in cells) for axis in (0, 1))
+    ended = [cell for cell, mark in cells.items() if mark in exits]
     starts = [cell for cell, mark in cells.items() if mark == "S"]
+    height, width = (1 + last for last in next(reversed(cells)))
     defaults = {
         "grid": [[None if cells[r, c] == "#" else (r, c) for c in range(width)] for r in range(height)],
         "initial": {cell: f"1/{len(starts)}" for cell in starts} or None,
     }
-    return _with_numbers(
-        {cell: choices for cell, choices in table.items() if cells[cell] != "#"},
-        numbers,
-        defaults
-        | options
-        | {"terminal": [*(c for c, mark in cells.items() if mark in exits), *options.get("terminal", ())]},
-        inexact=any(r.meant is None for r in readings.values()),
+    store = _moves(cells, width, numbers, list(exits))
+    terminal = [*ended, *state_list(store, options.get("terminal"), "terminal")]
+    store = store.without_choices_of(
+        mask_of([store.position(cell, "terminal") for cell in terminal], len(store.states))
     )
+    inexact = any(r.meant is None for r in readings.values())
+    return MDP.from_store(store, defaults | options | {"terminal": terminal}, inexact=inexact)
 
 
-def _with_numbers(
-    table: dict[Hashable, Any], numbers: dict[str, Any], options: dict[str, Any], *, inexact: bool
-) -> MDP:
-    for cell in options["terminal"]:
-        if cell in table:
-            table[cell] = {}
-    store = store_from_mapping(table)
-    store = dataclasses.replace(
-        store, probabilities=store.probabilities.map(numbers.get), rewards=store.rewards.map(numbers.get)
+def _moves(cells: dict[tuple[int, int], str], width: int, numbers: dict[str, Any], exits: list[str]) -> Store:
+    """Every open cell with all four actions, each with its three outcomes."""
+    marks = np.pad(np.array(list(cells.values())).reshape(-1, width), 1, constant_values="#")
+    rows, columns = np.nonzero(marks != "#")
+    count, positions = len(rows), np.zeros(marks.shape, dtype=np.int32)
+    positions[rows, columns] = np.arange(count)
+    down, right = np.array([MOVES[move] for action in MOVES for move in action + _SIDES[action]]).T
+    landing = rows[:, None] + down, columns[:, None] + right
+    entered = marks[landing]
+    targets = np.where(entered == "#", np.arange(count, dtype=np.int32)[:, None], positions[landing])
+    codes = np.select([entered == mark for mark in ("#", *exits)], range(1, len(exits) + 2), 0).astype(np.int32)
+    step, slip = numbers["step_reward"], numbers["slip"]
+    rewards = [step, numbers["bump_reward"], *(step + numbers[f"exit {mark!r}"] for mark in exits)]
+    return Store(
+        states=tuple(cell for cell, mark in cells.items() if mark != "#"),
+        first=4 * np.arange(count + 1),
+        actions=Coded(objects(MOVES), np.tile(np.arange(4, dtype=np.int32), count)),
+        starts=3 * np.arange(4 * count + 1),
+        targets=targets.ravel(),
+        probabilities=Coded(objects([1 - 2 * slip, slip]), np.tile(np.array([0, 1, 1], dtype=np.int32), 4 * count)),
+        rewards=Coded(objects(rewards), codes.ravel()).compact(),
+        rewards_by_entry=True,
     )
-    return MDP.from_store(store, options, inexact=inexact)
 
 
 def _cells(text: Any, exits: Mapping[str, Any]) -> dict[tuple[int, int], str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -12,7 +13,7 @@ import sympy
 
 from exactmdp import tables
 from exactmdp.algebra import printing
-from exactmdp.algebra.arrays import Coded, mask_of, objects
+from exactmdp.algebra.arrays import Array, Coded, entries_of, mask_of, objects
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import ONE, ZERO
 from exactmdp.errors import ExactMDPError
@@ -90,26 +91,34 @@ class MDP(tables.Displayed):
 
     def outcomes(self, state: Hashable, action: Hashable) -> list[tuple[Any, Hashable, Any]]:
         """``(probability, next_state, reward)`` in SymPy numbers. The state reward is not included."""
-        return self._outcomes(self.definition.store.choice(state, action))
-
-    def _outcomes(self, choice: int) -> list[tuple[Any, Hashable, Any]]:
         store = self.definition.store
-        merged: dict[tuple[int, Any], Any] = {}
-        for entry in range(store.starts[choice], store.starts[choice + 1]):
-            key = int(store.targets[entry]), to_sympy(store.rewards.item(entry if store.rewards_by_entry else choice))
-            probability = to_sympy(store.probabilities.item(entry))
-            merged[key] = merged[key] + probability if key in merged else probability
-        total = sympy.Add(*merged.values()) if self.definition.inexact else 1
-        return [
-            (p if total == 1 else p / total, store.states[target], reward) for (target, reward), p in merged.items()
-        ]
+        [outcomes] = self._outcomes(np.array([store.choice(state, action)]))
+        return outcomes
+
+    def _outcomes(self, choices: Array) -> Iterator[list[tuple[Any, Hashable, Any]]]:
+        store = self.definition.store
+        starts, entries = entries_of(store.starts, choices)
+        rewards = store.rewards[entries if store.rewards_by_entry else choices.repeat(np.diff(starts))]
+        columns = (column.compact().map(to_sympy).dense() for column in (store.probabilities[entries], rewards))
+        listed = zip(*columns, store.targets[entries].tolist(), strict=True)
+        for length in np.diff(starts).tolist():
+            merged: dict[tuple[int, Any], Any] = {}
+            for probability, reward, target in itertools.islice(listed, length):
+                merged[target, reward] = (
+                    merged[target, reward] + probability if (target, reward) in merged else probability
+                )
+            total = sympy.Add(*merged.values()) if self.definition.inexact else None
+            yield [(p if total is None else p / total, store.states[t], reward) for (t, reward), p in merged.items()]
 
     def rows(self) -> Iterator[tuple[Hashable, Hashable, Hashable, Any, Any]]:
         """Every ``(state, action, next_state, probability, reward)``, as ``from_rows`` takes them."""
-        store = self.definition.store
-        for choice, owner in enumerate(store.owner):
-            for probability, target, reward in self._outcomes(choice):
-                yield store.states[owner], store.actions.item(choice), target, probability, reward
+        store, low = self.definition.store, 0
+        while low < len(store.owner):  # in growing batches, since printing reads only the first few
+            choices = np.arange(low, min(low + min(low + 32, 10_000), len(store.owner)))
+            names = zip(store.owner[choices].tolist(), store.actions[choices].dense().tolist(), strict=True)
+            for (owner, action), outcomes in zip(names, self._outcomes(choices), strict=True):
+                yield from [(store.states[owner], action, target, p, reward) for p, target, reward in outcomes]
+            low += len(choices)
 
     @property
     def parameters(self) -> Mapping[str, sympy.Symbol]:
@@ -267,11 +276,15 @@ class MDP(tables.Displayed):
         if self.states != other.states or self.exact != other.exact:
             return False
         mine, theirs = (m.options | {"assume": set(m.assume)} for m in (self, other))
-        return mine == theirs and all(
-            self.actions(s) == other.actions(s)
-            and all(set(self.outcomes(s, a)) == set(other.outcomes(s, a)) for a in self.actions(s))
-            for s in self.states
-        )
+        if mine != theirs:
+            return False
+        stores = self.definition.store, other.definition.store
+        if stores[0].is_laid_out_like(stores[1]):
+            return True
+        actions = [(store.first.tolist(), store.actions.dense().tolist()) for store in stores]
+        choices = np.arange(len(stores[0].owner))
+        pairs = zip(self._outcomes(choices), other._outcomes(choices), strict=True)
+        return actions[0] == actions[1] and all(set(left) == set(right) for left, right in pairs)
 
     def __hash__(self) -> int:
         return hash((len(self.definition.store.states), len(self.definition.store.actions), self.discount))

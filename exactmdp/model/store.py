@@ -72,6 +72,16 @@ class Store:
             raise unknown("action", action, actions, f"{place}{', ' if place else ''}state {quote(state)}")
         return int(self.first[position]) + actions.index(action)
 
+    def is_laid_out_like(self, other: Store) -> bool:
+        """A quick proof that the transitions are the same. The same ones in another order do not pass."""
+
+        def arrays(store: Store) -> list[Array]:
+            columns = (store.actions, store.probabilities, store.rewards)
+            return [store.first, store.starts, store.targets, *(a for c in columns for a in (c.table, c.indices))]
+
+        same_kind = self.rewards_by_entry == other.rewards_by_entry
+        return same_kind and all(map(np.array_equal, arrays(self), arrays(other)))
+
     def entry_rewards(self) -> Coded:
         return self.rewards if self.rewards_by_entry else self.rewards[row_numbers(self.starts)]
 

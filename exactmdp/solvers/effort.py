@@ -9,6 +9,7 @@ from exactmdp.algebra.arrays import Array, Coded, reduce_rows
 from exactmdp.linear.floating import front_width
 from exactmdp.linear.matrix import csr
 from exactmdp.model.assembly import Definition
+from exactmdp.model.columns import is_nonzero
 from exactmdp.model.graph import Graph
 from exactmdp.model.policy import Plan
 
@@ -84,4 +85,11 @@ def within_reach(definition: Definition, plan: Plan | None = None) -> bool:
     links = csr(np.ones(len(graph.targets)), graph.targets, graph.starts[graph.first], size)[members][:, members]
     front = min(front_width(links), 3000) if len(members) > 1 else 0
     slowdown = 30 if bits.max() > 48 else 1  # too long for lifting in machine integers
+    rewards = store.rewards if definition.state_rewards is None else definition.state_rewards
+    if (
+        plan is None
+        and definition.discount == 1
+        and is_nonzero(store.rewards).mean() + is_nonzero(rewards).mean() < 0.5
+    ):
+        slowdown *= 20  # where most steps are free, choices differ by less than floats can see, and many rounds follow
     return bool(work + slowdown * len(members) * bits[members].sum() / 20 * (20 + front) < _MOST_WORK)

@@ -64,7 +64,7 @@ def _first_policy(problem: Problem, order: Order, may_loop: bool) -> Array:
         with np.errstate(all="ignore"):
             guesser = guesser_for(problem, order)
             if problem.undiscounted:
-                return guesser.undiscounted(may_loop=may_loop).policy
+                return guesser.undiscounted(may_loop=may_loop, polish=True).policy
             return guesser.discounted(float(order.floats(objects([problem.discount]))[0]), None).policy
     except UndecidedError:
         return ending_policy(problem.graph, None) if problem.undiscounted else problem.first[:-1]

@@ -19,6 +19,8 @@ from exactmdp.solvers.problem import Problem
 
 _SMALL = 60  # states; up to here a dense solve costs a few sweeps
 _MOST_SOLVES = 500
+_POLISHING_SOLVES = 30
+_IMPATIENCE = 1e-14  # relative to the largest reward
 _SWEEPS_PER_CHECK = 4
 _CHECKS_PER_STEP = 6
 _WORTH_NARROWING = 5000  # states
@@ -99,26 +101,46 @@ class Guesser:
                 return step
         return self.iterate(step.policy, enough / 2, may_loop=False)
 
-    def undiscounted(self, *, may_loop: bool) -> Step:
-        """The best policy among those that end."""
-        return self.iterate(ending_policy(self.graph, self.weights.data), 0.0, may_loop=may_loop)
+    def undiscounted(self, *, may_loop: bool, polish: bool) -> Step:
+        """The best policy among those that end, or nearly.
 
-    def iterate(self, policy: Array, enough: float, *, may_loop: bool) -> Step:
-        """Policy iteration. The step that comes back starts from the values of its own policy."""
-        seen, switched = set(), None
+        Steps that pay nothing are given a tiny cost. Otherwise a policy may wait for ages to gain next to nothing,
+        and its equations become singular in floats. ``polish`` then goes on without that cost, for a while.
+        """
+        free = (self.rewards == 0) & ~self.graph.is_exit
+        start = ending_policy(self.graph, self.weights.data)
+        if not free.any():
+            return self.iterate(start, 0.0, may_loop=may_loop)
+        cost = _IMPATIENCE * np.abs(self.rewards).max()
+        policy = (
+            Guesser(self.graph, self.weights, self.rewards - cost * free)
+            .iterate(start, cost / 2, may_loop=may_loop)
+            .policy
+        )
+        return self.iterate(policy, 0.0, may_loop=may_loop, most=_POLISHING_SOLVES if polish else 1)
+
+    def iterate(
+        self, policy: Array, enough: float, *, may_loop: bool, most: int = _MOST_SOLVES, ceiling: float = np.inf
+    ) -> Step:
+        """Policy iteration. The step that comes back starts from the values of its own policy.
+
+        It also stops at values past the ceiling, and where rounding has taken over, which shows as values that fall.
+        """
+        values, switched = self.evaluate(policy), None
         for count in itertools.count(1):
-            values = self.evaluate(policy)
             step = self.bellman.step(values, policy)
-            better = step.policy
-            if switched is not None and len(step.switched) and count >= 8 and math.log2(count).is_integer():
-                better = self._leap(values, switched, better)
-            if may_loop and len(step.switched):
-                better = np.where(self._ends(better), better, policy)
-            switched, key = better != policy, hash(better.tobytes())
-            if not switched.any() or key in seen or count == _MOST_SOLVES or not (step.best - values).max() > enough:
+            better, gain = step.policy, (step.best - values).max()
+            if not len(step.switched) or count == most or not gain > enough or values.max() > ceiling:
                 break
-            seen.add(key)
-            policy = better
+            if switched is not None and count >= 8 and math.log2(count).is_integer():
+                better = self._leap(values, switched, better)
+            if may_loop:
+                better = np.where(self._ends(better), better, policy)
+            following = self.evaluate(better)
+            change = following - values
+            if not change.max() > -8 * min(change.min(), 0):
+                break
+            policy, values, switched = better, following, better != policy
         return step._replace(policy=policy, taken=self.bellman.q[policy])
 
     def _ends(self, policy: Array) -> Array:

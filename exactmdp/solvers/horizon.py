@@ -3,36 +3,76 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from exactmdp.algebra.arrays import Array, Vector, best_in_rows, first_in_rows, mask_of
+from exactmdp.algebra.arrays import Array, Vector, best_in_rows, first_in_rows, mask_of, reduce_rows
 from exactmdp.algebra.balls import Balls
+from exactmdp.algebra.fields import RATIONALS, over_one_denominator
 from exactmdp.algebra.orders import Order
+from exactmdp.linear.solved import CommonDenominator, Solved
 from exactmdp.solvers.problem import Problem
 from exactmdp.solvers.valuation import Answer, Valuation
 
 
 def _add_stage(
-    stages: list[Answer], problem: Problem, values: Vector, policy: Array | None = None, greedy: Array | None = None
+    stages: list[Answer], problem: Problem, values: Solved, policy: Array | None = None, greedy: Array | None = None
 ) -> None:
-    stages.append(Answer(problem, Valuation.of(problem.field, values), policy, greedy, None, stages, len(stages)))
+    stages.append(Answer(problem, Valuation(values), policy, greedy, None, stages, len(stages)))
+
+
+class _Backups:
+    """Q from the values of the stage before. Rationals stay integers over one denominator, which spares every gcd."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.scale = problem, None
+        if problem.field is RATIONALS:
+            weights, rewards = problem.weights.weights.compact(), problem.rewards.compact()
+            (tops, self.scale), (paid, self.reward_scale) = (over_one_denominator(c.table) for c in (weights, rewards))
+            self.weights, self.rewards = weights.spread(tops), rewards.spread(paid)
+
+    def __call__(self, values: Solved) -> tuple[Vector, Any]:
+        """Q times a denominator, and that denominator, or None if there is none."""
+        if self.scale is None:
+            return self.problem.backup(values.dense()), None
+        numerators, denominator = (
+            values.scaled() if isinstance(values, CommonDenominator) else over_one_denominator(values.dense())
+        )
+        matrix, common = self.problem.matrix, (self.scale * denominator).lcm(self.reward_scale)
+        numerators = numerators * (common // (self.scale * denominator))
+        following = reduce_rows(np.add, self.weights * numerators[matrix.columns], matrix.starts, 0)
+        return following + self.rewards * (common // self.reward_scale), common
+
+    def solved(self, values: Vector, denominator: Any) -> Solved:
+        if denominator is None:
+            return Solved(self.problem.field, values)
+        shared = denominator
+        for value in values:
+            if (shared := shared.gcd(value)) == 1:
+                break
+        values = values if shared == 1 else values // shared
+        return CommonDenominator(RATIONALS, values, denominator // shared, np.zeros(len(values), dtype=bool))
 
 
 def evaluate_stages(problem: Problem, chains: Sequence[Problem], final: Vector) -> Answer:
     """``chains`` has one chain for each step, first step first."""
     stages: list[Answer] = []
-    _add_stage(stages, problem, final)
+    _add_stage(stages, problem, Solved(problem.field, final))
+    backups = {chain: _Backups(chain) for chain in set(chains)}
     for chain in reversed(chains):
-        _add_stage(stages, problem, chain.backup(stages[-1].values.dense()))
+        _add_stage(stages, problem, backups[chain].solved(*backups[chain](stages[-1].values.solved)))
     return stages[-1]
 
 
 def solve_stages(problem: Problem, order: Order, horizon: int, final: Vector) -> Answer:
     stages: list[Answer] = []
-    _add_stage(stages, problem, final)
+    _add_stage(stages, problem, Solved(problem.field, final))
+    backups = _Backups(problem)
     for _ in range(horizon):
-        _add_stage(stages, problem, *best_choices(problem, order, problem.backup(stages[-1].values.dense())))
+        q, denominator = backups(stages[-1].values.solved)
+        values, policy, greedy = best_choices(problem, order, q)
+        _add_stage(stages, problem, backups.solved(values, denominator), policy, greedy)
     return stages[-1]
 
 

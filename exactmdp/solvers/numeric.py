@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
-from exactmdp.algebra.arrays import Array
+from exactmdp.algebra.arrays import Array, rows_with
 from exactmdp.algebra.balls import ROUNDOFF, UNDERFLOW, Balls
 from exactmdp.algebra.fields import Floats
 from exactmdp.algebra.orders import FloatOrder, Order
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.solved import Solved
+from exactmdp.linear.system import solve_linear
 from exactmdp.solvers.bellman import Step
 from exactmdp.solvers.exact import maximise_exactly
 from exactmdp.solvers.guessing import Guesser, guesser_for
 from exactmdp.solvers.iteration import Verdict, assess_total, iterate
 from exactmdp.solvers.problem import Problem
+from exactmdp.solvers.quotient import Quotient
+
+_SAME_VALUE = 1e-11  # relative to the largest
 
 
 class Tolerant(FloatOrder):
@@ -31,21 +37,23 @@ def maximise(problem: Problem, order: Order, *, may_loop: bool = False) -> Verdi
         return maximise_exactly(problem, order, may_loop=may_loop)
     guesser = guesser_for(problem, order)
     if problem.undiscounted:
-        step = guesser.undiscounted(may_loop=may_loop)
+        step = guesser.undiscounted(may_loop=may_loop, polish=False)
         found = Balls(step.values, np.full(problem.size, np.inf))
     else:
         step = guesser.discounted(problem.discount, order.tolerance)
         found = _extrapolated(problem, step)
-    if not found.radius[0] <= order.tolerance:
-        try:
-            values = step.values if problem.undiscounted else guesser.evaluate(step.policy)
-            radius = _correction_bound(problem, guesser, values, step.policy, may_loop)
-            found = found if found.radius[0] < radius.max() else Balls(values, radius)
-        except UndecidedError:
-            if may_loop:
-                iterate(problem, order, step.policy, assess_total)  # raises Trapped if a gaining cycle is the cause
-            if not np.isfinite(found.radius[0]):
-                raise
+    reason = UndecidedError("the values are beyond the range of floats")
+    for bound in (_corrected, _bracketed) if problem.undiscounted else (_corrected,):
+        if not found.radius.max() <= order.tolerance:
+            try:
+                tighter = bound(problem, guesser, step, may_loop)
+                found = tighter if not found.radius.max() <= tighter.radius.max() else found
+            except UndecidedError as error:
+                reason = error
+    if not np.isfinite(found.radius).all():
+        if may_loop:
+            iterate(problem, order, step.policy, assess_total)  # raises Trapped if a gaining cycle is the cause
+        raise reason
     return Verdict(step.policy, Solved(problem.field, found), None)
 
 
@@ -71,20 +79,55 @@ def _extrapolated(problem: Problem, step: Step) -> Balls:
     return Balls(np.where(ended, step.best, step.best + shift), np.full(problem.size, bound * 1.001))
 
 
-def _correction_bound(problem: Problem, guesser: Guesser, values: Array, policy: Array, may_loop: bool) -> Array:
-    """A vector w with values - w <= the policy's value <= V* <= values + w, for any discount.
+def _corrected(problem: Problem, guesser: Guesser, step: Step, may_loop: bool) -> Balls:
+    """Balls of radius w that hold both V* and the value of the step's policy, for any discount.
 
-    It must outweigh each choice's advantage: advantage + P w < w. The least such w is the optimum of a second
+    w must outweigh each choice's advantage: advantage + P w < w. The least such w is the optimum of a second
     problem, whose rewards are those advantages. The strict inequality also proves that every cycle loses.
     """
-    estimate = Balls(values)
+    policy = step.policy
+    estimate = Balls(step.values if problem.undiscounted else guesser.evaluate(policy))
     gaps = problem.backup(estimate) - estimate[problem.graph.owner]
     needed = gaps.upper
     needed[policy] = gaps[policy].magnitude
     spare = needed[policy].max() / 16 + UNDERFLOW * 1e20
     correction = Guesser(problem.graph, guesser.weights, needed + spare)
-    bound = Balls(np.abs(correction.iterate(policy, spare / 4, may_loop=may_loop).values))
+    bound = Balls(
+        np.abs(correction.iterate(policy, spare / 4, may_loop=may_loop, ceiling=spare / ROUNDOFF / 100).values)
+    )
     excess = Balls(needed) + problem.weights.times(problem.field, bound) - bound[problem.graph.owner]
     if not (excess.upper < 0).all():
         raise UndecidedError("floats cannot bound the error, as some policy takes too long to end")
-    return bound.mid
+    return Balls(estimate.mid, bound.mid)
+
+
+def _bracketed(problem: Problem, _: Guesser, step: Step, _may_loop: bool) -> Balls:
+    """The same, where a policy could linger for ages among states of nearly one value, at no cost.
+
+    Such states are merged into one, which can only raise the optimum. The policy's own value is the lower end.
+    """
+    graph, values = problem.graph, step.values
+    level = np.abs(values[graph.targets] - values[graph.source]) <= _SAME_VALUE * np.abs(values).max()
+    lingering = _is_free(problem) & ~rows_with(~level, graph.starts)
+    if not lingering.any():
+        raise UndecidedError("floats cannot bound the error, as some policy takes too long to end")
+    links = lingering[graph.entry_choice]
+    edges = sparse.coo_array((np.ones(links.sum()), (graph.source[links], graph.targets[links])), (graph.size,) * 2)
+    labels = csgraph.connected_components(edges, directed=False)[1]
+    inner = _is_free(problem) & ~rows_with(labels[graph.targets] != labels[graph.source], graph.starts)
+    merged = _merged(problem, labels, inner)
+    relaxed = _merged(merged.problem, *merged.problem.graph.end_components(_is_free(merged.problem)))
+    guesser = guesser_for(relaxed.problem, FloatOrder())
+    optimum = guesser.undiscounted(may_loop=True, polish=True)
+    top = _corrected(relaxed.problem, guesser, optimum, True)[relaxed.node[merged.node]]
+    own = solve_linear(problem.field, problem.matrix.rows(step.policy), problem.rewards[step.policy]).dense()
+    return Balls(own.mid, np.maximum(own.radius, (top - Balls(own.mid)).upper))
+
+
+def _is_free(problem: Problem) -> Array:
+    return problem.rewards.spread(problem.rewards.table.magnitude == 0) & ~problem.graph.is_exit
+
+
+def _merged(problem: Problem, labels: Array, inner: Array) -> Quotient:
+    everyone = np.ones(problem.size, dtype=bool)
+    return Quotient(problem, states=everyone, choices=~inner, labels=labels, inner=inner, stopping=~everyone)

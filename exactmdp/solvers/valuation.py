@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +15,7 @@ from exactmdp.algebra.arrays import Array, Coded, Element, Vector, mask_of, rows
 from exactmdp.algebra.domain import conjunction
 from exactmdp.algebra.fields import ZERO, Floats
 from exactmdp.linear.matrix import Matrix
-from exactmdp.linear.solved import Solved
+from exactmdp.linear.solved import CommonDenominator, Solved
 from exactmdp.solvers.problem import Problem
 
 NO_VALUE = 2  # in an array of infinities, beside -1, 0 and 1
@@ -106,9 +107,16 @@ class _Rows(Solved):
         self.field, self.matrix, self.values, self.added = values.field, matrix, values, added
 
     def element(self, position: int) -> Element:
-        entries = range(self.matrix.starts[position], self.matrix.starts[position + 1])
-        terms = (self.matrix.weights.item(e) * self.values.element(int(self.matrix.columns[e])) for e in entries)
-        return sum(terms, ZERO if self.added is None else self.added.item(position))
+        entries, solved = range(self.matrix.starts[position], self.matrix.starts[position + 1]), self.values.solved
+        added = ZERO if self.added is None else self.added.item(position)
+        if isinstance(solved, CommonDenominator) and self.values.infinite is None:  # one long gcd, not several
+            places = self.matrix.columns[entries.start : entries.stop]
+            tops = solved.numerators[places if self.values.positions is None else self.values.positions[places]]
+            total = sum(map(operator.mul, map(self.matrix.weights.item, entries), tops), added * solved.denominator)
+            return total / solved.denominator
+        return sum(
+            (self.matrix.weights.item(e) * self.values.element(int(self.matrix.columns[e])) for e in entries), added
+        )
 
     def dense(self) -> Vector:
         product = self.matrix.times(self.field, self.values.dense())

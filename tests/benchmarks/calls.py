@@ -23,7 +23,7 @@ import exactmdp as em
 from tests.benchmarks import race
 from tests.benchmarks.workloads import END, garnet, grid, queue
 
-CAP = 30
+CAP = 20
 
 
 def acyclic(size, seed):
