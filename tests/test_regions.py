@@ -32,6 +32,11 @@ def test_touching_without_crossing_is_no_breakpoint():
     assert solution.at(x="sqrt(2)").greedy_actions["s"] == ("a", "b")
 
 
+def test_values_at_a_radical_have_no_radical_below_the_line():
+    mdp = em.MDP({"s": {"a": [(1, "s", 1)]}}, discount="g")
+    assert em.solve(mdp).at(g="sqrt(2)/2").values["s"] == 2 + sympy.sqrt(2)
+
+
 def test_a_policy_returns_between_two_roots_of_one_polynomial():
     solution = em.solve(choice({"a": 0, "b": "2 - x^2"}))
     assert solution.breakpoints == (-sympy.sqrt(2), sympy.sqrt(2))
@@ -47,6 +52,8 @@ def test_a_root_with_no_radical_is_exact_and_prints_its_decimal():
     solution = em.solve(choice({"a": 0, "b": "x^5 - x - 1"}))
     [root], x = solution.breakpoints, sympy.Symbol("x")
     assert root == sympy.CRootOf(x**5 - x - 1, 0)
+    assert sympy.minimal_polynomial(root, x) == x**5 - x - 1
+    assert sympy.lambdify(x, solution.values["s"])(2.0) == 29
     assert "1.16730397826" in str(root)
     assert "1.16730397826" in sympy.latex(root)
     assert abs(sympy.N(root**5 - root - 1, 5, maxn=60)) < 1e-50

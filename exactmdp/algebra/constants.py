@@ -14,7 +14,7 @@ from exactmdp.algebra.roots import root_of
 from exactmdp.errors import UndecidedError
 
 PRECISIONS = (128, 512, 4096, 32768)  # in bits
-_METHODS = {"exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "erf", "erfc", "gamma"}
+_METHODS = {"exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "erf", "erfc", "gamma", "zeta"}
 
 
 def enclose(constant: sympy.Expr) -> arb:
@@ -31,12 +31,14 @@ def enclose(constant: sympy.Expr) -> arb:
         return math.prod(map(enclose, constant.args), start=arb(1))
     if constant.is_Pow:
         return enclose(constant.base) ** (int(constant.exp) if constant.exp.is_Integer else enclose(constant.exp))
-    if type(constant).__name__ in _METHODS:
+    if type(constant).__name__ in _METHODS and len(constant.args) == 1:
         return getattr(enclose(constant.args[0]), type(constant).__name__)()
     if isinstance(constant, sympy.Abs):
         return abs(enclose(constant.args[0]))
     if isinstance(constant, (sympy.Max, sympy.Min)):
         return functools.reduce(arb.max if isinstance(constant, sympy.Max) else arb.min, map(enclose, constant.args))
+    if (expanded := constant.expand(func=True)) != constant:
+        return enclose(expanded)
     raise UndecidedError(f"cannot enclose {constant} in an interval; write it with sqrt, exp and log, or as a decimal")
 
 

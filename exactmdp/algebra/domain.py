@@ -156,7 +156,7 @@ class Domain:
     @cached_property
     def essential(self) -> tuple[Constraint, ...]:
         """The constraints, less those that bounds on single parameters plainly imply."""
-        lows, highs = self._bounds
+        (lows, highs), given = self._bounds, set(self.constraints)
         kept = []
         for constraint in self.constraints:
             bound = self._bound(constraint)
@@ -166,7 +166,9 @@ class Domain:
                     continue
                 value = (self.parameters[name] - to_sympy(limit)) * (1 if rising else -1)
                 kept.append(Constraint(value, constraint.strict))
-            elif not self._plainly_positive(constraint):
+            elif not self._plainly_positive(constraint) and (
+                constraint.strict or Constraint(constraint.value, True) not in given
+            ):
                 kept.append(constraint)
         return tuple(dict.fromkeys(kept))
 

@@ -23,7 +23,7 @@ from exactmdp.algebra.arrays import (
     reduce_rows,
 )
 from exactmdp.algebra.balls import ROUNDOFF, Balls
-from exactmdp.algebra.constants import is_zero, nearest_float
+from exactmdp.algebra.constants import is_zero, minimal_polynomial, nearest_float
 from exactmdp.algebra.expressions import quotient_expression, to_sympy
 from exactmdp.algebra.grammar import Number
 from exactmdp.algebra.numbers import exact_float
@@ -31,6 +31,7 @@ from exactmdp.algebra.ratio import SCALARS, Ratio, constant_of, divide, parts
 from exactmdp.errors import ExactMDPError
 
 ZERO, ONE = fmpq(0), fmpq(1)
+_CLEARED_DEGREE = 4  # beyond this, clearing a denominator makes the numbers far longer
 
 
 def over_one_denominator(numbers: Array) -> tuple[Array, fmpz]:
@@ -179,7 +180,17 @@ class Functions(Rationals):
 
     def expression(self, element: Element) -> sympy.Expr:
         constant = constant_of(element)
-        return quotient_expression(*self.split(element), self.generators) if constant is None else to_sympy(constant)
+        return self.quotient(*self.split(element)) if constant is None else to_sympy(constant)
+
+    def quotient(self, numerator: Any, denominator: Any) -> sympy.Expr:
+        """Of coprime members of the integer ring. One algebraic constant of low degree is cleared from below."""
+        minimal = minimal_polynomial(self.generators[0]) if len(self.generators) == 1 else None
+        if minimal is not None and minimal.degree() <= _CLEARED_DEGREE:
+            modulus = fmpq_poly(minimal)
+            numerator, denominator = self.split(
+                fmpq_poly(numerator) * fmpq_poly(denominator).xgcd(modulus)[1] % modulus
+            )
+        return quotient_expression(numerator, denominator, self.generators)
 
 
 class Floats:

@@ -166,10 +166,14 @@ def real_roots(polynomial: fmpz_poly) -> list[Algebraic]:
 class ComplexRootOf(sympy.CRootOf):
     """A real ``CRootOf`` that prints with its decimal and is evaluated by FLINT.
 
-    SymPy hashes by class name, so sharing the name lets it equal the plain ``CRootOf``.
+    It passes for the plain one, which SymPy recognises by class name when hashing and by ``__class__`` elsewhere.
     """
 
     is_real = is_finite = is_algebraic = is_irrational = True
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return sympy.CRootOf
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, sympy.CRootOf) and self._hashable_content() == other._hashable_content()
@@ -188,6 +192,11 @@ class ComplexRootOf(sympy.CRootOf):
 
     def _sympystr(self, _: Any) -> str:
         return f"Root({float(self):.12g}, {printing.text(self._equation())})"
+
+    def _pythoncode(self, _: Any) -> str:
+        return repr(float(self))
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode  # for lambdify
 
     def _latex(self, _: Any) -> str:
         return rf"\operatorname{{Root}}\left({float(self):.12g},\ {printing.latex(self._equation())}\right)"

@@ -15,7 +15,6 @@ import sympy
 from flint import fmpq
 
 from exactmdp.algebra.arrays import Coded, Element, Vector, objects
-from exactmdp.algebra.expressions import quotient_expression
 from exactmdp.algebra.ratio import divide
 from exactmdp.linear.matrix import Matrix
 from exactmdp.linear.solved import Solved
@@ -193,7 +192,7 @@ class Eliminated(Solved):
             return super().expression(position)
         numerator, denominator = self._quotient(position)
         shared = numerator.gcd(denominator)
-        return quotient_expression(numerator / shared, denominator / shared, self.field.generators)
+        return self.field.quotient(numerator / shared, denominator / shared)
 
     @cached_property
     def _elements(self) -> Vector:
