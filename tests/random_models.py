@@ -153,3 +153,30 @@ def check_seed(seed, methods=("exact", "numeric")):
             check_evaluation(mdp, maximised, sign, policy, method)
             valued = check_solution(mdp, maximised, sign, method)
     return setting, valued
+
+
+# Sizes at which a faster method takes over. Lowering them sends small models down the paths of large ones.
+THRESHOLDS = {
+    "linear.floating._DENSE": (0, 120),
+    "linear.floating._ALWAYS_FACTOR": (0, 1500),
+    "linear.floating._SMALL_COMPONENT": (1, 100),
+    "linear.floating._WIDEST_FRONT": (0, 8),
+    "linear.banded._NARROW": (0, 16),
+    "linear.rational._DENSE": (0, 1, 2),
+    "linear.rational._WORTH_SHORTCUTS": (0,),
+    "linear.series._SMALL_COMPONENT": (0,),
+    "model.graph._VECTOR_ROUNDS": (0,),
+    "solvers.exact._STATES_PER_COMPONENT": (0, 200),
+    "solvers.exact._LARGEST_SHARE": (1, 1 / 3),
+    "solvers.guessing._SMALL": (0,),
+    "solvers.guessing._WORTH_SWEEPING": (0, 500),
+    "solvers.iteration._WORTH_FILTERING": (0, 0, 100),
+}
+
+
+def as_if_large(check, seed):
+    rng = random.Random(seed)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, values in THRESHOLDS.items():
+            patch.setattr(f"exactmdp.{name}", rng.choice(values))
+        return check(seed)

@@ -13,7 +13,7 @@ from sympy import Rational, oo
 
 import exactmdp as em
 from tests import brute_force
-from tests.random_models import as_fraction, assert_values, check_seed, random_model, random_policy
+from tests.random_models import as_fraction, as_if_large, assert_values, check_seed, random_model, random_policy
 
 METHODS = ("exact", "numeric")
 
@@ -22,6 +22,12 @@ METHODS = ("exact", "numeric")
 def test_random_models_agree_with_brute_force(first):
     for seed in range(first, first + 100):
         check_seed(seed)
+
+
+@pytest.mark.parametrize("first", range(600, 900, 100))
+def test_the_paths_of_large_models_agree_with_brute_force(first):
+    for seed in range(first, first + 100):
+        as_if_large(check_seed, seed)
 
 
 @given(st.randoms(use_true_random=False), st.sampled_from(["total", "shortest_path", "average"]))

@@ -143,7 +143,8 @@ def test_formulas_are_in_sympys_canonical_form(above, below):
 
 
 @pytest.mark.parametrize(
-    "formula", ["r/(1 - gamma)", "10/(1 - g**5)", "-2*(2 - p)/(p*(1 - p))", "p - 1", "1 + 2*a + b/3"]
+    "formula",
+    ["r/(1 - gamma)", "10/(1 - g**5)", "-2*(2 - p)/(p*(1 - p))", "p - 1", f"a*({10**30}*a + b)", "1 + 2*a + b/3"],
 )
 def test_formulas_read_as_a_person_would_write_them(formula):
     assert em.evaluate(paying(formula), {}).text("s") == formula

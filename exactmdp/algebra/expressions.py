@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sympy
-from flint import fmpq, fmpz
+from flint import fmpq, fmpq_mpoly, fmpz, fmpz_mpoly
 from sympy import Add, Basic, Mul, Pow
 
 from exactmdp.algebra.ratio import terms_of
@@ -87,10 +87,19 @@ def _is_short(polynomial: Any) -> bool:
     return bool(len(polynomial) <= FACTORED_TERMS and degree <= FACTORED_DEGREE)
 
 
+def _factorisation(polynomial: Any) -> tuple[fmpz, list[tuple[Any, int]]]:
+    if not isinstance(polynomial, fmpz_mpoly):
+        return polynomial.factor()
+    # python-flint overflows when it sorts integer factors with long coefficients; it does not on rational ones.
+    content, factors = fmpq_mpoly(polynomial).factor()
+    ring = polynomial.context()
+    return content.p, [(ring.from_dict({powers: c.p for powers, c in terms_of(f)}), k) for f, k in factors]
+
+
 def _factors(polynomial: Any, factored: bool) -> tuple[fmpz, list[tuple[Any, int]]]:
     """Content and factors, each with its lowest term positive: ``1 - gamma``, not ``gamma - 1``."""
     if factored:
-        content, factors = polynomial.factor()
+        content, factors = _factorisation(polynomial)
         sums = [(factor, power) for factor, power in factors if len(terms_of(factor)) > 1]
         if len(terms_of(polynomial)) == 2 and len(sums) > 1:  # 1 - gamma**5 says more than its factors do
             factors = [pair for pair in factors if pair not in sums] + [(math.prod(f**k for f, k in sums), 1)]

@@ -43,7 +43,7 @@ class Band(NamedTuple):
     def factor(self) -> tuple[Callable[[Array], Array], Array]:
         """A solver, and the pivots. LAPACK factors the transpose, whose columns dominate, so it never swaps rows."""
         table, below, above = self
-        if below == above == 1:
+        if below == above == 1 and len(table) > 2:  # SciPy's wrapper refuses fewer rows
             *factors, _ = lapack.dgttrf(table[:-1, 2], table[:, 1], table[1:, 0])
             return lambda b: lapack.dgttrs(*factors, b, "T")[0], factors[1]
         room = np.concatenate((np.zeros((len(table), above)), table), axis=1).T

@@ -6,7 +6,7 @@ import numpy as np
 
 from exactmdp.algebra.arrays import Array, mask_of
 from exactmdp.algebra.balls import Balls
-from exactmdp.algebra.fields import Floats
+from exactmdp.algebra.fields import RATIONALS, Floats, over_one_denominator
 from exactmdp.algebra.orders import Order
 from exactmdp.errors import UndecidedError
 from exactmdp.model.policy import Rule
@@ -26,10 +26,13 @@ def _assess(problem: Problem, order: Order, policy: Array) -> Verdict:
     gain, bias = LongRun(problem.under(Rule(policy))).gain_and_bias()
     owner, signs = problem.graph.owner, np.zeros(problem.matrix.height, dtype=np.int8)
     others = np.flatnonzero(~mask_of(policy, len(signs)))
-    rises = problem.matrix.rows(others).times(problem.field, gain) - gain[owner[others]]
-    signs[others] = order.signs(rises)
+    gains, biases, denominator = gain, bias, 1
+    if problem.field is RATIONALS:  # integers spare every sum a long gcd
+        both, denominator = over_one_denominator(np.concatenate((gain, bias)))
+        gains, biases = np.split(both, 2)
+    signs[others] = order.signs(problem.matrix.rows(others).times(problem.field, gains) - gains[owner[others]])
     level = others[signs[others] == 0]
-    gaps = advantages(problem, bias, 1, level) - gain[owner[level]]
+    gaps = advantages(problem, biases, denominator, level) - gains[owner[level]]
     if isinstance(gaps, Balls):
         gaps = Balls(gaps.mid, np.minimum(gaps.radius, _FLOAT_TIE * (np.abs(bias.mid).max() + np.abs(gain.mid).max())))
     first_order = signs > 0
@@ -37,7 +40,10 @@ def _assess(problem: Problem, order: Order, policy: Array) -> Verdict:
 
     def sizes(choices: Array) -> Array:
         found = np.zeros(len(signs))
-        found[level] = order.floats(gaps)
+        rising = signs[level] > 0
+        found[level[rising]] = order.floats(
+            gaps[rising] if isinstance(denominator, int) else gaps[rising] / denominator
+        )
         found[first_order] = 1e300
         return found[choices]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from exactmdp.errors import UndecidedError
 from exactmdp.linear.matrix import Matrix
 from exactmdp.linear.rational import Substitution
 from exactmdp.model.graph import closed_classes
-from exactmdp.solvers.guessing import ending_policy, guesser_for
+from exactmdp.solvers.guessing import Guesser, ending_policy, guesser_for
 from exactmdp.solvers.iteration import Trapped, Verdict, assess_total, iterate
 from exactmdp.solvers.problem import Problem
 
+_SECOND_GUESS_SOLVES = 40
+_NEAREST_ONE = 1 - 1e-9  # floats cannot solve with a discount much nearer, and the best policy is seldom different
+_LARGEST_SHARE = 1 / 3  # a larger component is better lifted together with everything upstream of it
 _STATES_PER_COMPONENT = 200  # iterating on one more component costs about as much as this many states do
 
 
@@ -37,11 +41,12 @@ def _splits_well(problem: Problem) -> bool:
         return True
     sizes = np.bincount(labels)
     deciding = (np.bincount(labels, np.diff(problem.first)) > sizes) & (sizes > 1)
-    return bool(3 * sizes.max() <= problem.size and deciding.sum() * _STATES_PER_COMPONENT <= problem.size)
+    return bool(sizes.max() <= _LARGEST_SHARE * problem.size and deciding.sum() * _STATES_PER_COMPONENT <= problem.size)
 
 
 def _iterate(problem: Problem, order: Order, may_loop: bool) -> Verdict:
-    verdict = iterate(problem, order, _first_policy(problem, order, may_loop), assess_total)
+    propose = functools.partial(_second_guess, problem, may_loop) if problem.field is RATIONALS else None
+    verdict = iterate(problem, order, _first_policy(problem, order, may_loop), assess_total, propose)
     if order.memory is not None:
         order.memory[_memory_key(problem)] = verdict.policy
     assert verdict.signs is not None
@@ -49,6 +54,17 @@ def _iterate(problem: Problem, order: Order, may_loop: bool) -> Verdict:
     if may_loop and (earliest != verdict.policy).any() and len(closed_classes(problem.matrix.rows(earliest))[0]):
         return verdict
     return verdict._replace(policy=earliest)
+
+
+def _second_guess(problem: Problem, may_loop: bool, verdict: Verdict) -> Array:
+    """With the exact advantages as rewards, floats can rank choices that differ far below the values' own precision."""
+    assert verdict.sizes is not None
+    try:
+        with np.errstate(all="ignore"):
+            guesser = Guesser(problem.graph, problem.weights.floats, verdict.sizes(np.arange(problem.matrix.height)))
+            return guesser.iterate(verdict.policy, 0.0, may_loop=may_loop, most=_SECOND_GUESS_SOLVES).policy
+    except UndecidedError:
+        return verdict.policy
 
 
 def _memory_key(problem: Problem) -> tuple[bytes, ...]:
@@ -65,7 +81,10 @@ def _first_policy(problem: Problem, order: Order, may_loop: bool) -> Array:
             guesser = guesser_for(problem, order)
             if problem.undiscounted:
                 return guesser.undiscounted(may_loop=may_loop, polish=True).policy
-            return guesser.discounted(float(order.floats(objects([problem.discount]))[0]), None).policy
+            discount = float(order.floats(objects([problem.discount]))[0])
+            if discount > _NEAREST_ONE:
+                guesser = Guesser(problem.graph, guesser.weights * (_NEAREST_ONE / discount), guesser.rewards)
+            return guesser.discounted(min(discount, _NEAREST_ONE), None).policy
     except UndecidedError:
         return ending_policy(problem.graph, None) if problem.undiscounted else problem.first[:-1]
 

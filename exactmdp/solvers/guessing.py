@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from typing import Any
@@ -25,6 +26,8 @@ _SWEEPS_PER_CHECK = 4
 _CHECKS_PER_STEP = 6
 _WORTH_NARROWING = 5000  # states
 _HOPS = 16
+_WORTH_SWEEPING = 500  # states, at discount 1
+_CALM_STEPS = 2
 
 
 def _spread(change: Array, ends: bool) -> float:
@@ -82,9 +85,18 @@ class Guesser:
         self.graph, self.weights, self.rewards = graph, weights, rewards
         self.bellman = Bellman(graph.first, weights, rewards)
         self.band = Band.of(weights, self.bellman.owner) if graph.size > _SMALL else None
+        self._last: list[Any] = []  # a policy and its factors
+
+    def with_rewards(self, rewards: Array) -> Guesser:
+        """The same transitions, and so the same last factorisation."""
+        other = copy.copy(self)
+        other.rewards, other.bellman = rewards, Bellman(self.graph.first, self.weights, rewards)
+        return other
 
     def evaluate(self, policy: Array) -> Array:
-        return Factored(self.band.rows(policy) if self.band else self.weights[policy]).solve(self.rewards[policy])
+        if not self._last or not np.array_equal(self._last[0], policy):
+            self._last[:] = policy, Factored(self.band.rows(policy) if self.band else self.weights[policy])
+        return self._last[1].solve(self.rewards[policy])
 
     def discounted(self, discount: float, tolerance: float | None) -> Step:
         """Within the tolerance once extrapolated, or with ``None`` near enough to rank the choices.
@@ -108,16 +120,30 @@ class Guesser:
         and its equations become singular in floats. ``polish`` then goes on without that cost, for a while.
         """
         free = (self.rewards == 0) & ~self.graph.is_exit
-        start = ending_policy(self.graph, self.weights.data)
-        if not free.any():
-            return self.iterate(start, 0.0, may_loop=may_loop)
-        cost = _IMPATIENCE * np.abs(self.rewards).max()
-        policy = (
-            Guesser(self.graph, self.weights, self.rewards - cost * free)
-            .iterate(start, cost / 2, may_loop=may_loop)
-            .policy
+        cost = _IMPATIENCE * np.abs(self.rewards).max() * free.any()
+        impatient, policy = self.with_rewards(self.rewards - cost * free), ending_policy(self.graph, self.weights.data)
+        if self.graph.size > _WORTH_SWEEPING and self.band is None and len(self.rewards) > self.graph.size:
+            policy = impatient._warmed_up(policy, may_loop)
+        step = impatient.iterate(policy, cost / 2, may_loop=may_loop)
+        return (
+            self.iterate(step.policy, 0.0, may_loop=may_loop, most=_POLISHING_SOLVES if polish else 1) if cost else step
         )
-        return self.iterate(policy, 0.0, may_loop=may_loop, most=_POLISHING_SOLVES if polish else 1)
+
+    def _warmed_up(self, policy: Array, may_loop: bool) -> Array:
+        """Sweeps from the policy's own values only raise them, and do the work of many solves while choices change."""
+        bellman = self.bellman
+        step = bellman.step(self.evaluate(policy), policy)
+        chain, calm = PolicyRows(bellman, step.policy), int(not len(step.switched)) * _CALM_STEPS
+        for _ in range(int(math.sqrt(bellman.size))):
+            if calm >= _CALM_STEPS:
+                break
+            chain.follow(step.policy)
+            values = step.best
+            for _ in range(_SWEEPS_PER_CHECK * _CHECKS_PER_STEP):
+                values = chain.sweep(values)
+            step = bellman.step(values, step.policy)
+            calm = 0 if len(step.switched) else calm + 1
+        return np.where(self._ends(step.policy), step.policy, policy) if may_loop else step.policy
 
     def iterate(
         self, policy: Array, enough: float, *, may_loop: bool, most: int = _MOST_SOLVES, ceiling: float = np.inf

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from flint import arb
 
 from exactmdp.algebra.arrays import (
     Array,
@@ -25,11 +27,12 @@ from exactmdp.linear.system import solve_linear
 from exactmdp.model.graph import closed_classes
 from exactmdp.solvers.problem import Problem
 
+_BOLD_ROUNDS = 12
 _WORTH_FILTERING = 100  # choices
 
 
 class Verdict(NamedTuple):
-    """A policy's values, and the sign of each choice's advantage over it. ``sizes`` ranks the positive ones."""
+    """A policy's values, and the sign of each choice's advantage over it. ``sizes`` has them in floats."""
 
     policy: Array
     values: Any
@@ -45,19 +48,29 @@ class Trapped(Exception):  # noqa: N818
 
 
 def iterate(
-    problem: Problem, order: Order, policy: Array, assess: Callable[[Problem, Order, Array], Verdict]
+    problem: Problem,
+    order: Order,
+    policy: Array,
+    assess: Callable[[Problem, Order, Array], Verdict],
+    propose: Callable[[Verdict], Array] | None = None,
 ) -> Verdict:
-    """Switch to better choices until there are none. Only the last round's signs stay among the order's facts."""
+    """Switch to better choices until there are none. Only the last round's signs stay among the order's facts.
+
+    ``propose`` may offer a bolder policy. As nothing proves that it is better, it is heard only in the first rounds.
+    """
     seen = set()
-    while True:
+    for count in itertools.count():
         known = len(order.facts)
         verdict = assess(problem, order, policy)
         assert verdict.signs is not None
         assert verdict.sizes is not None
         better = verdict.signs > 0
         if not better.any():
-            return verdict
+            break
         order.forget_since(known)
+        if propose is not None and count < _BOLD_ROUNDS and ((offer := propose(verdict)) != policy).any():
+            policy = offer
+            continue
         scores = np.full(len(better), -np.inf)
         if np.bincount(problem.graph.owner[better]).max() == 1:
             scores[better] = 0
@@ -68,6 +81,7 @@ def iterate(
             if policy.tobytes() in seen:
                 raise UndecidedError("floats cannot rank the policies")
             seen.add(policy.tobytes())
+    return verdict
 
 
 def advantages(problem: Problem, numerators: Vector, denominator: Any, choices: Array) -> Vector:
@@ -91,21 +105,30 @@ def _repeating_advantages(problem: Problem, values: Coded, choices: Array) -> Co
     )
 
 
-def _clear_signs(problem: Problem, values: Solved) -> tuple[Array, Array]:
-    """The signs that rounding cannot have changed, for rationals, and the advantages in floats."""
-    field = Floats(2)
+def _assess_rationals(problem: Problem, policy: Array, values: Solved, others: Array) -> Verdict:
+    """Floats settle every sign that rounding cannot have changed, and exact arithmetic the rest."""
     with np.errstate(all="ignore"):
         near = values.floats()
         balls = Balls.rounded(near, 4 * ROUNDOFF * np.abs(near))
         rewards = problem.rewards.spread(Balls.rounded(as_floats(problem.rewards.table)))
-        gaps = rewards + problem.weights.times(field, balls) - balls[problem.graph.owner]
-        return np.where(np.abs(gaps.mid) > gaps.radius, np.sign(gaps.mid), 0).astype(np.int8), gaps.mid
+        gaps = rewards + problem.weights.times(Floats(2), balls) - balls[problem.graph.owner]
+        sizes = np.where(np.abs(gaps.mid) > gaps.radius, gaps.mid, 0)
+    signs, unclear = np.sign(sizes).astype(np.int8), np.flatnonzero(others & (sizes == 0))
+    if isinstance(values, Repeating):
+        exact, denominator = _repeating_advantages(problem, values.coded, unclear), 1
+    else:
+        numerators, denominator = values.scaled()
+        exact = Coded(advantages(problem, numerators, denominator, unclear))
+    signs[unclear] = Order().coded_signs(exact)
+    if (signs > 0).any():
+        sizes[unclear] = exact.spread(np.array([float(arb(gap) / denominator) for gap in exact.table]))
+    return Verdict(policy, values, signs, sizes.__getitem__)
 
 
 def assess_total(problem: Problem, order: Order, policy: Array) -> Verdict:
     """For the sum of rewards. Raises ``Trapped`` if the policy does not end at discount 1."""
-    count = problem.matrix.height
-    signs, open_choices, estimates = np.zeros(count, dtype=np.int8), ~mask_of(policy, count), None
+    others = ~mask_of(policy, problem.matrix.height)
+    signs = np.zeros(len(others), dtype=np.int8)
     remembered = None if order.memory is None else order.memory.get("assessed")
     if remembered is not None and remembered[0] is problem and np.array_equal(remembered[1], policy):
         values, denominator, gaps = remembered[2:]
@@ -114,25 +137,19 @@ def assess_total(problem: Problem, order: Order, policy: Array) -> Verdict:
         if problem.undiscounted and len(trapped := closed_classes(chain)[0]):
             raise Trapped(policy, trapped)
         values = solve_linear(problem.field, chain, problem.rewards[policy])
-        if not open_choices.any():
+        if not others.any():
             return Verdict(policy, values, signs, np.zeros_like)
-        if problem.field is RATIONALS and count > _WORTH_FILTERING:
-            signs, estimates = _clear_signs(problem, values)
-            open_choices &= signs == 0
-            if isinstance(values, Repeating):
-                signs[open_choices] = order.coded_signs(
-                    _repeating_advantages(problem, values.coded, np.flatnonzero(open_choices))
-                )
-                return Verdict(policy, values, signs, estimates.__getitem__)
+        if problem.field is RATIONALS and len(others) > _WORTH_FILTERING:
+            return _assess_rationals(problem, policy, values, others)
         numerators, denominator = values.scaled()
-        gaps = advantages(problem, numerators, denominator, np.flatnonzero(open_choices))
+        gaps = advantages(problem, numerators, denominator, np.flatnonzero(others))
         if order.memory is not None:
             order.memory["assessed"] = problem, policy, values, denominator, gaps
-    signs[open_choices] = order.signs(gaps, over=denominator)
+    signs[others] = order.signs(gaps, over=denominator)
 
     def sizes(choices: Array) -> Array:
-        if estimates is not None:
-            return estimates[choices]
-        return np.abs(order.floats(gaps[(np.cumsum(open_choices) - 1)[choices]]))
+        found, asked = np.zeros(len(choices)), others[choices]
+        found[asked] = np.abs(order.floats(gaps[(np.cumsum(others) - 1)[choices[asked]]]))
+        return found * signs[choices]
 
     return Verdict(policy, values, signs, sizes)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -43,7 +46,10 @@ def maximise(problem: Problem, order: Order, *, may_loop: bool = False) -> Verdi
         step = guesser.discounted(problem.discount, order.tolerance)
         found = _extrapolated(problem, step)
     reason = UndecidedError("the values are beyond the range of floats")
-    for bound in (_corrected, _bracketed) if problem.undiscounted else (_corrected,):
+    bounds: tuple[Callable[..., Balls], ...] = (
+        (functools.partial(_corrected, rough=True), _corrected, _bracketed) if problem.undiscounted else (_corrected,)
+    )
+    for bound in bounds:
         if not found.radius.max() <= order.tolerance:
             try:
                 tighter = bound(problem, guesser, step, may_loop)
@@ -79,11 +85,12 @@ def _extrapolated(problem: Problem, step: Step) -> Balls:
     return Balls(np.where(ended, step.best, step.best + shift), np.full(problem.size, bound * 1.001))
 
 
-def _corrected(problem: Problem, guesser: Guesser, step: Step, may_loop: bool) -> Balls:
+def _corrected(problem: Problem, guesser: Guesser, step: Step, may_loop: bool, *, rough: bool = False) -> Balls:
     """Balls of radius w that hold both V* and the value of the step's policy, for any discount.
 
     w must outweigh each choice's advantage: advantage + P w < w. The least such w is the optimum of a second
     problem, whose rewards are those advantages. The strict inequality also proves that every cycle loses.
+    A ``rough`` w is a multiple of the policy's expected number of steps, which needs no new factorisation.
     """
     policy = step.policy
     estimate = Balls(step.values if problem.undiscounted else guesser.evaluate(policy))
@@ -91,10 +98,12 @@ def _corrected(problem: Problem, guesser: Guesser, step: Step, may_loop: bool) -
     needed = gaps.upper
     needed[policy] = gaps[policy].magnitude
     spare = needed[policy].max() / 16 + UNDERFLOW * 1e20
-    correction = Guesser(problem.graph, guesser.weights, needed + spare)
-    bound = Balls(
-        np.abs(correction.iterate(policy, spare / 4, may_loop=may_loop, ceiling=spare / ROUNDOFF / 100).values)
-    )
+    if rough:
+        least = guesser.with_rewards(np.full(len(needed), 8 * (needed.max() + spare))).evaluate(policy)
+    else:
+        correction = guesser.with_rewards(needed + spare)
+        least = correction.iterate(policy, spare / 4, may_loop=may_loop, ceiling=spare / ROUNDOFF / 100).values
+    bound = Balls(np.abs(least))
     excess = Balls(needed) + problem.weights.times(problem.field, bound) - bound[problem.graph.owner]
     if not (excess.upper < 0).all():
         raise UndecidedError("floats cannot bound the error, as some policy takes too long to end")

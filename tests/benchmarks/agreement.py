@@ -1,4 +1,4 @@
-"""Compare many random models with brute force.
+"""Compare many random models with brute force. Half of them take the paths of large models.
 
 python -m tests.benchmarks.agreement numbers|line|space [COUNT] [FIRST_SEED]
 """
@@ -9,7 +9,7 @@ import traceback
 
 import pytest
 
-from tests.random_models import check_seed
+from tests.random_models import as_if_large, check_seed
 from tests.random_regions import check_line, check_space
 
 CHECKS = {
@@ -23,7 +23,7 @@ def main(kind, count=20_000, first=0):
     (check, meaning), tally, failed = CHECKS[kind], collections.Counter(), []
     for seed in range(first, first + count):
         try:
-            tally[check(seed)] += 1
+            tally[as_if_large(check, seed) if seed // 6 % 2 else check(seed)] += 1
         except (Exception, pytest.fail.Exception):
             failed.append(seed)
             if len(failed) <= 4:
