@@ -179,3 +179,13 @@ def test_progress_goes_to_stderr(capsys, monkeypatch):
 def test_the_policy_of_several_regions_points_the_way():
     with pytest.raises(em.ExactMDPError, match=r"\.regions.*\.at"):
         _ = em.solve(choice({"a": "x", "b": 0})).policy
+
+
+def test_the_optimum_on_a_root_of_degree_100():
+    solution = em.solve(em.examples.world_101x3(discount="g"))
+    [root] = solution.breakpoints
+    there = solution.at(g=root)
+    start = there.mdp.states[0]
+    assert len(there.greedy_actions[start]) == 2
+    assert there.values[start] == 0  # the two streams are each other's negatives
+    assert "about" in repr(there)

@@ -53,6 +53,11 @@ def minimal_polynomial(constant: sympy.Expr) -> fmpz_poly | None:
 
 
 def _vanishes_symbolically(value: sympy.Expr) -> bool:
+    for root in value.atoms(sympy.CRootOf):  # a remainder is far cheaper than a minimal polynomial of high degree
+        x = sympy.Dummy()
+        top = sympy.together(value.xreplace({root: x})).as_numer_denom()[0].as_poly(x)
+        if top is not None and top.domain in (sympy.ZZ, sympy.QQ):
+            return bool(top.rem(root.poly.as_expr(x).as_poly(x)).is_zero)
     if sympy.expand_log(sympy.expand(value), factor=True) == 0:
         return True
     if value.is_number and value.is_algebraic:

@@ -185,10 +185,12 @@ class Functions(Rationals):
     def quotient(self, numerator: Any, denominator: Any) -> sympy.Expr:
         """Of coprime members of the integer ring. One algebraic constant of low degree is cleared from below."""
         minimal = minimal_polynomial(self.generators[0]) if len(self.generators) == 1 else None
-        if minimal is not None and minimal.degree() <= _CLEARED_DEGREE:
+        if minimal is not None:
             modulus = fmpq_poly(minimal)
+            top, bottom = fmpq_poly(numerator) % modulus, fmpq_poly(denominator) % modulus
+            cleared = minimal.degree() <= _CLEARED_DEGREE
             numerator, denominator = self.split(
-                fmpq_poly(numerator) * fmpq_poly(denominator).xgcd(modulus)[1] % modulus
+                top * bottom.xgcd(modulus)[1] % modulus if cleared else divide(top, bottom)
             )
         return quotient_expression(numerator, denominator, self.generators)
 

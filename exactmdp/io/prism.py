@@ -21,6 +21,7 @@ from exactmdp.errors import ExactMDPError, listing, quote, unknown
 from exactmdp.extras import require
 from exactmdp.io.isolation import isolated
 from exactmdp.io.text import as_path, read_text
+from exactmdp.model.assembly import probability_constraints
 from exactmdp.model.graph import Graph
 from exactmdp.model.mdp import MDP
 from exactmdp.model.store import Store
@@ -50,7 +51,13 @@ def from_prism(path: Any, query: str, *, constants: Mapping[str, Any] | None = N
     mdp = MDP.from_store(store, options, inexact=inexact)
     if formulas := {name: value for name, value in formulas.items() if name in mdp.parameters}:
         mdp = mdp.subs(formulas)
-    return mdp.replace(assume=assume) if assume else mdp
+    if assume:
+        mdp = mdp.replace(assume=assume)
+    if mdp.parameters and mdp.objective == "max" and options["state_rewards"] is None:
+        # The endless loops were found on the graph, which a probability of 0 would change.
+        positive = probability_constraints([mdp.definition.store.probabilities], strict=True)
+        mdp = mdp.replace(assume=(*mdp.definition.assume, *positive))
+    return mdp
 
 
 def _translate(

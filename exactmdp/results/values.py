@@ -22,16 +22,12 @@ from exactmdp.solvers.valuation import NO_VALUE, Valuation
 
 def to_float(value: Any) -> float:
     """The nearest float to an exact constant."""
-    if isinstance(value, float) or not value.is_finite:
-        if not isinstance(value, float) and value.free_symbols:
-            raise ExactMDPError(
-                f"{printing.brief(value)} has free parameters, so it is no float; fix them with .at(...)"
-            )
+    if isinstance(value, float) or value in (sympy.oo, -sympy.oo, sympy.nan):
         return float(value)
-    if value.is_Rational and abs(value.p.bit_length() - value.q.bit_length()) < 1000:
-        return value.p / value.q
     if value.free_symbols:
         raise ExactMDPError(f"{printing.brief(value)} has free parameters, so it is no float; fix them with .at(...)")
+    if value.is_Rational and abs(value.p.bit_length() - value.q.bit_length()) < 1000:
+        return value.p / value.q
     return constants.nearest_float(value)
 
 

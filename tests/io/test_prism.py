@@ -167,3 +167,16 @@ def test_other_queries_are_refused(model, query, message, capfd):
 def test_bad_models_are_refused(model, text, constants, message):
     with pytest.raises(em.ExactMDPError, match=message):
         model(text, 'P=? [F "rich"]', **constants)
+
+
+def test_the_greatest_reward_is_never_wrong_where_a_probability_vanishes(tmp_path):
+    path = tmp_path / "retry.nm"
+    path.write_text(
+        "mdp const double p; module m x:[0..1]; [a] x=0 -> p:(x'=1) + 1-p:(x'=0); [b] x=0 -> (x'=1); endmodule "
+        "rewards [b] true : 3; endrewards"
+    )
+    mdp = em.from_prism(path, "Rmax=? [F x=1]")
+    assert em.solve(mdp).initial_value == 3
+    with pytest.raises(em.ExactMDPError, match="p > 0"):
+        mdp.subs(p=0)
+    assert em.solve(em.from_prism(path, "Rmax=? [F x=1]", constants={"p": 0})).initial_value == sympy.oo
