@@ -11,7 +11,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from exactmdp.algebra.arrays import Array, Coded, objects, offsets
-from exactmdp.algebra.fields import ONE, RATIONALS, ZERO
+from exactmdp.algebra.fields import ONE, RATIONALS
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.elimination import Eliminated
 from exactmdp.linear.floating import front_width
@@ -23,6 +23,7 @@ _DENSE = 40  # up to here FLINT's dense solver beats lifting
 _DENSE_FALLBACK = 3000
 _NARROW_FRONT = 6
 _WORTH_SHORTCUTS = 200
+_THIN_STEPS, _THIN_BITS = 12, 600  # past these steps for each state, or bits, lifting is quicker
 _NO_VALUE = -1
 
 
@@ -60,6 +61,7 @@ class Substitution:
         self.stand_ins = self._stand_ins()
         self.starts, self.targets = matrix.starts.tolist(), self.stand_ins[matrix.columns].tolist()
         self.weight_codes, self.b_codes = self.weights.indices.tolist(), self.b.indices.tolist()
+        self.weight_table, self.b_table = self.weights.table.tolist(), self.b.table.tolist()
         self.values: list[fmpq] = []
         self.numbers: dict[tuple[int, int], int] = {}
         self.known: dict[tuple[Any, ...], Any] = {}
@@ -123,22 +125,24 @@ class Substitution:
         return self.first.tolist()
 
     def _row(self, key: tuple[int, ...], length: int) -> int:
-        total, staying, table, values = self.b.table[key[0]], ZERO, self.weights.table, self.values
-        for code, number in zip(key[1 : length + 1], key[length + 1 :], strict=True):
+        total, staying, table, values = self.b_table[key[0]], None, self.weight_table, self.values
+        for i in range(1, length + 1):
+            number = key[i + length]
             if number == _NO_VALUE:
-                staying += table[code]
-            else:
-                total += table[code] * values[number]
+                staying = table[key[i]] + (staying or 0)
+            elif values[number]:
+                term = table[key[i]] * values[number]
+                total = total + term if total else term
         if not staying:
             return self.number(total)
         return _NO_VALUE if staying == ONE else self.number(total / (ONE - staying))  # a pure loop never ends
 
     def folded(self, members: list[int], rows: Sequence[int]) -> tuple[list[tuple[int, int, int]], list[fmpq]]:
         """The entries that stay among the members, as (row, column, weight's code), and b with the others added in."""
-        place, table = {member: i for i, member in enumerate(members)}, self.weights.table
+        place, table = {member: i for i, member in enumerate(members)}, self.weight_table
         inner, right = [], []
         for i, row in enumerate(rows):
-            total = self.b.table[self.b_codes[row]]
+            total = self.b_table[self.b_codes[row]]
             for entry in range(self.starts[row], self.starts[row + 1]):
                 target = self.targets[entry]
                 if target in place:
@@ -170,6 +174,9 @@ class Substitution:
         size = len(right)
         if not any(right):
             return right
+        entries = [(i, j, self.weight_table[code]) for i, j, code in inner]
+        if len(inner) <= 2 * size and (solution := _solve_thin(entries, right)):
+            return solution
         if size > _DENSE:
             block, b = self.block(inner, size, size), Coded(objects(right))
             if self.may_lift:
@@ -177,7 +184,36 @@ class Substitution:
                     return Lifter(block).solve(b).dense().tolist()
             if size > _DENSE_FALLBACK or len(inner) <= 2 * size or front_width(block.floats) <= _NARROW_FRONT:
                 return Eliminated(RATIONALS, block, b).dense().tolist()
-        return _solve_dense(((i, j, self.weights.table[code]) for i, j, code in inner), [right])[0]
+        return _solve_dense(entries, [right])[0]
+
+
+def _solve_thin(entries: list[tuple[int, int, fmpq]], right: list[fmpq]) -> list[fmpq] | None:
+    """Plain substitution, for loops that hardly branch. It gives up once rows or numbers grow.
+
+    States mostly come in the order in which they were reached, so the last go first and the hubs stay to the end.
+    """
+    rows: list[dict[int, fmpq]] = [{} for _ in right]
+    for i, j, weight in entries:
+        rows[i][j] = rows[i][j] + weight if j in rows[i] else weight
+    x, work = list(right), _THIN_STEPS * len(right)
+    for i, row in reversed(list(enumerate(rows))):
+        while row and (j := max(row)) > i:
+            weight = row.pop(j)
+            work -= len(rows[j]) + 1
+            if work < 0 or weight.height_bits() > _THIN_BITS:
+                return None
+            x[i] += weight * x[j]
+            for k, onward in rows[j].items():
+                row[k] = row[k] + weight * onward if k in row else weight * onward
+        if i in row:
+            scale = ONE / (ONE - row.pop(i))
+            if scale.height_bits() > _THIN_BITS:
+                return None
+            x[i], rows[i] = x[i] * scale, {k: weight * scale for k, weight in row.items()}
+    for i, row in enumerate(rows):
+        for k, weight in row.items():
+            x[i] += weight * x[k]
+    return x
 
 
 def _solve_dense(entries: Iterable[tuple[int, int, fmpq]], sides: list[list[fmpq]]) -> list[list[fmpq]]:

@@ -103,6 +103,8 @@ class Graph:
             leaving = live & rows_with(labels[self.targets] != labels[self.source], self.starts)
             if not leaving.any():
                 return np.where(self.owners_of(live), labels, -1), live
+            if len(live) == self.size:  # with no choice to make, one way out opens the whole component
+                leaving = live & np.isin(labels, labels[leaving])
             live = self._cut(live, leaving, np.zeros(self.size, dtype=bool), rounds)
             rounds += 1
         return np.full(self.size, -1), live
