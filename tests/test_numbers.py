@@ -156,3 +156,11 @@ def test_values_past_pythons_digit_limit_print_and_read_back():
     assert value_of(result.text("s")) == Rational(1, 7**9000)
     assert "frac" in result.latex("s")
     assert len(repr(result)) < 2000
+
+
+def test_a_start_distribution_is_checked_once_in_an_inexact_model():
+    ring = {s: {"on": [(1, (s + 1) % 1200, math.pi / 7)]} for s in range(1200)}
+    mdp = em.MDP(ring, discount=0.5, initial={0: 1 / math.e, 1: "1/3", 2: 2 / 3 - 1 / math.e})
+    assert sum(mdp.replace(discount=0.25).initial.values()) == 1
+    with pytest.raises(em.ExactMDPError, match="initial: probabilities sum to"):
+        mdp.replace(initial=dict.fromkeys(ring, math.pi / 1000))

@@ -75,7 +75,11 @@ def assemble(store: Store, given: Mapping[str, Any], *, inexact: bool = False, s
     initial = _raw_initial(store, options["initial"])
     columns = {
         "probabilities": Column(
-            store.probabilities, lambda e: store.entry_place(e).part("probability"), store.starts, store.choice_place
+            store.probabilities,
+            lambda e: store.entry_place(e).part("probability"),
+            store.starts,
+            store.choice_place,
+            summed,
         ),
         "rewards": Column(store.rewards, store.reward_place),
         "discount": Column(
@@ -87,12 +91,13 @@ def assemble(store: Store, given: Mapping[str, Any], *, inexact: bool = False, s
             columns[name] = _by_state(store, name, options[name], terminal)
     if initial is not None:
         columns["initial"] = distribution_column(
-            initial.probabilities, np.array([0, len(initial.states)]), lambda _: "initial"
+            initial.probabilities,
+            np.array([0, len(initial.states)]),
+            lambda _: "initial",
+            summed=isinstance(options["initial"], Start),
         )
     assume = read_assumptions(options["assume"])
-    read, symbols, inexact = read_columns(
-        list(columns.values()), [c.value for c in assume], inexact=inexact, summed=summed
-    )
+    read, symbols, inexact = read_columns(list(columns.values()), [c.value for c in assume], inexact=inexact)
     numbers = dict(zip(columns, read, strict=True))
     _check_assumed_names(options["assume"], read)
 
@@ -303,11 +308,8 @@ def _by_state(store: Store, name: str, given: Any, terminal: Array) -> Column:
         skipped = terminal & (name == "final_rewards")
         raw = raw_column([0 if skip else given(state) for state, skip in zip(store.states, skipped, strict=True)])
     elif isinstance(given, (list, tuple, np.ndarray)) and np.shape(given)[:1] == (count,):
-        raw = (
-            Coded(given.copy())
-            if isinstance(given, np.ndarray) and given.dtype.kind in "iuf" and given.ndim == 1
-            else raw_column(list(given))
-        )
+        is_numeric = isinstance(given, np.ndarray) and given.dtype.kind in "iuf" and given.ndim == 1
+        raw = Coded(np.array(given)) if is_numeric else raw_column(list(given))
     else:
         raise ExactMDPError(
             f"{name}: cannot read {quote(given)}; give a mapping from state to reward, a function of the state, "

@@ -43,6 +43,7 @@ class Column:
     place: Callable[[int], str]  # names a position
     starts: Array | None = None
     row_place: Callable[[int], str] | None = None
+    summed: bool = False  # the rows come from a finished model, so their sums have been checked
 
     def reading(self, code: int) -> Reading:
         def place() -> str:
@@ -96,12 +97,9 @@ def _unified(columns: list[Coded], others: Sequence[Any]) -> tuple[list[Coded], 
 
 
 def read_columns(
-    columns: Sequence[Column], others: Sequence[Any] = (), *, inexact: bool = False, summed: bool = False
+    columns: Sequence[Column], others: Sequence[Any] = (), *, inexact: bool = False
 ) -> tuple[list[Coded], dict[str, sympy.Symbol], bool]:
-    """The numbers, the symbols in them and in ``others``, and whether the model is inexact.
-
-    ``summed`` says that the first column's rows have been checked before.
-    """
+    """The numbers, the symbols in them and in ``others``, and whether the model is inexact."""
     if not inexact:
         meant = []
         for column in columns:
@@ -110,8 +108,8 @@ def read_columns(
             meant.append(numbers)
         else:
             meant, symbols = _unified(meant, others)
-            checks = [(c, n) for c, n in zip(columns, meant, strict=True) if c.starts is not None]
-            missed = [(c, n, row) for c, n in checks[summed:] for row in _rows_that_miss(n, c.starts)[:1]]
+            checks = [(c, n) for c, n in zip(columns, meant, strict=True) if c.starts is not None and not c.summed]
+            missed = [(c, n, row) for c, n in checks for row in _rows_that_miss(n, c.starts)[:1]]
             if not missed:
                 return [_without_negatives(c, n, 0.0) for c, n in zip(columns, meant, strict=True)], symbols, False
             column, numbers, row = missed[0]
@@ -121,9 +119,9 @@ def read_columns(
     literals, epsilons = zip(*(column.literal() for column in columns), strict=True)
     unified, symbols = _unified(list(literals), others)
     found = []
-    for i, (column, numbers, epsilon) in enumerate(zip(columns, unified, epsilons, strict=True)):
+    for column, numbers, epsilon in zip(columns, unified, epsilons, strict=True):
         found.append(_without_negatives(column, numbers, epsilon))
-        if column.starts is not None and not (inexact and (column.raw.table.dtype != object or i == 0) and summed):
+        if column.starts is not None and not column.summed:
             for row in _rows_beyond_rounding(numbers, column.starts, epsilon)[:1]:
                 raise _sum_error(column, numbers, row, as_float=True)
     return found, symbols, True
@@ -203,5 +201,5 @@ def is_nonzero(numbers: Coded) -> Array:
     return numbers.where(lambda x: bool(x) if isinstance(x, fmpq) else not field.is_zero(field.element(x)))
 
 
-def distribution_column(raw: Coded, starts: Array, row_place: Callable[[int], str]) -> Column:
-    return Column(raw, lambda entry: f"{row_place(row_of(starts, entry))}, probability", starts, row_place)
+def distribution_column(raw: Coded, starts: Array, row_place: Callable[[int], str], *, summed: bool) -> Column:
+    return Column(raw, lambda entry: f"{row_place(row_of(starts, entry))}, probability", starts, row_place, summed)

@@ -291,10 +291,10 @@ class MDP(tables.Displayed):
 
     def table(self, most: int | None = None) -> tables.Table:
         """The transitions, up to ``most`` rows."""
-        store, shown = self.definition.store, float if self.definition.inexact and not self.parameters else to_sympy
+        shown = to_sympy if self.exact or self.parameters else float
         facts = [
-            tables.count(len(store.states), "state"),
-            f"discount {printing.brief(self.discount if self.exact or self.parameters else float(self.discount))}",
+            tables.count(len(self.definition.store.states), "state"),
+            f"discount {printing.brief(shown(self.discount))}",
         ]
         facts += [
             f"{name} {getattr(self, name)}"

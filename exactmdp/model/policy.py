@@ -109,15 +109,17 @@ def _settle(mdp: MDP, rules: Sequence[Rule], *, inexact: bool = False, summed: b
     """Read the rules' probabilities, and drop the choices that have none."""
     store, domain = mdp.definition.store, mdp.definition.domain
     mixed, columns = [], []
+
+    def place(position: int) -> str:
+        return f"policy, state {quote(store.states[position])}"
+
     for rule in rules:
         if rule.shares is not None and rule.starts is not None:
             mixed.append(rule)
-            columns.append(
-                distribution_column(rule.shares, rule.starts, lambda i: f"policy, state {quote(store.states[i])}")
-            )
+            columns.append(distribution_column(rule.shares, rule.starts, place, summed=summed))
     if not mixed:
         return Plan(tuple(rules), domain, inexact)
-    numbers, symbols, inexact = read_columns(columns, list(mdp.parameters.values()), inexact=inexact, summed=summed)
+    numbers, symbols, inexact = read_columns(columns, list(mdp.parameters.values()), inexact=inexact)
     if any(symbols[name] != symbol for name, symbol in mdp.parameters.items()):  # the model's own symbols stay
         symbols |= mdp.parameters
         numbers = [Assignment(symbols).column(column, str) for column in numbers]  # type: ignore[misc]

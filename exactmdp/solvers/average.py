@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 
 from exactmdp.algebra.arrays import Array, mask_of
@@ -86,13 +88,8 @@ def _ceiling(problem: Problem, order: Order, bias: Balls) -> Balls:
     labels, inner = graph.end_components()
     best = np.full(graph.size, -np.inf)
     np.maximum.at(best, labels[graph.owner[inner]], (problem.backup(relative) - relative[graph.owner]).upper[inner])
-    unpaid = Problem(
-        problem.field,
-        problem.first,
-        problem.matrix,
-        problem.rewards.with_table(problem.field.constants(len(problem.rewards.table))),
-        1.0,
-        True,
+    unpaid = dataclasses.replace(
+        problem, rewards=problem.rewards.with_table(Balls(np.zeros(len(problem.rewards.table))))
     )
     quotient = Quotient(
         unpaid,

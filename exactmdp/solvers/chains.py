@@ -10,7 +10,6 @@ import numpy as np
 import sympy
 
 from exactmdp.algebra.arrays import Array, Coded, Vector, best_in_rows, entries_of, mask_of, row_numbers, rows_with
-from exactmdp.algebra.balls import Balls
 from exactmdp.algebra.domain import Constraint, Domain, conjunction
 from exactmdp.algebra.fields import Floats
 from exactmdp.algebra.numbers import read_number
@@ -170,11 +169,8 @@ def reward_until_end(chain: Problem, penalty: int) -> Valuation:
 
 
 def _stopping_at(chain: Problem, stopped: Array) -> Any:
-    keep = Coded(chain.field.constants(2, 1), stopped.astype(np.int32))
-    keep.table[1:] = chain.field.constants(1)
-    rewards = chain.rewards.combine(keep, _masked)
+    known = len(chain.rewards.table)
+    table = chain.field.constants(known + 1)
+    table[:known] = chain.rewards.table
+    rewards = Coded(table, np.where(stopped, known, chain.rewards.indices))
     return solve_linear(chain.field, chain.matrix.without_rows(stopped), rewards)
-
-
-def _masked(values: Vector, keep: Vector) -> Vector:
-    return Balls(values.mid * keep.mid, values.radius * keep.mid) if isinstance(values, Balls) else values * keep
