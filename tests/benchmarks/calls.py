@@ -136,6 +136,11 @@ CALLS = {
     "print model": (3000, nothing, lambda s, _: (repr(s.mdp), s.mdp._repr_html_())),
     "pickle model": (3000, nothing, lambda s, _: pickle.loads(pickle.dumps(s.mdp))),
     "solve numeric": (3000, nothing, lambda s, _: np.asarray(s.solved().values)),
+    "solve as QuantEcon": (  # to the peer's tolerance, and like the peer after a first run
+        3000,
+        Subject.solved,
+        lambda s, _: np.asarray(em.solve(s.mdp, method="numeric", tolerance=race.TOLERANCE).values),
+    ),
     "evaluate numeric": (
         3000,
         nothing,
@@ -209,7 +214,7 @@ CALLS = {
     ),
     "command equations": (30, lambda s: s.saved("json"), lambda _, path: command("equations", path)),
 }
-PEERS = {"solve numeric": ("QuantEcon", race.quantecon("mpi")), "solve exact": ("Storm", race.storm)}
+PEERS = {"solve as QuantEcon": ("QuantEcon", race.quantecon("mpi")), "solve exact": ("Storm", race.storm)}
 START_UP = (
     ["--help"],
     ["examples"],
