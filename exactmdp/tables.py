@@ -99,7 +99,8 @@ class Table:
             math = _math(cell, self.width)
             return "{" + printing.latex_text(_plain(cell, self.width)) + "}" if math is None else f"${math}$"
 
-        lines = [" & ".join(line) + r" \\" for line in self._lines(show)]
+        lines = [" & ".join(line) for line in self._lines(show)]
+        lines = [line + (r" \\[1ex]" if r"\frac" in line else r" \\") for line in lines]  # or the fractions touch
         if self.header:
             lines.insert(1, r"\hline")
         columns = len(self.header or self.rows[0]) * ("l" if self.header else "r")

@@ -113,6 +113,14 @@ class _Latex(LatexPrinter):
             return str(fmpz(expr.p))
         return ("- " if expr.p < 0 else "") + rf"\frac{{{fmpz(abs(expr.p))}}}{{{fmpz(expr.q)}}}"
 
+    def _print_And(self, expr: sympy.And) -> str:  # noqa: N802
+        def link(part: Any) -> str:
+            if isinstance(part, str):
+                return part.replace("<=", r"\leq")
+            return rf"\left({self._print(part)}\right)" if isinstance(part, sympy.Or) else self._print(part)
+
+        return r" \wedge ".join(" ".join(map(link, chain)) for chain in _chains(expr))
+
     def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:  # noqa: N802
         head, _, tail = expr.name.partition("_")
         if not tail and (numbered := re.fullmatch(r"(\D+)([0-9]+)", head)):

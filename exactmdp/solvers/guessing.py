@@ -28,11 +28,17 @@ _WORTH_NARROWING = 5000  # states
 _HOPS = 16
 _WORTH_SWEEPING = 500  # states, at discount 1
 _CALM_STEPS = 2
+_STALLED_STEPS = 8
 
 
 def _spread(change: Array, ends: bool) -> float:
     low, high = change.min(), change.max()
     return float(max(high, 0) - min(low, 0) if ends else high - low)
+
+
+def _is_crawling(step: Step) -> bool:
+    """Whether so few states switch that news is moving along a chain, if at all, and not across a surface."""
+    return len(step.switched) < math.sqrt(len(step.policy)) / 50
 
 
 def _sweep_until(bellman: Bellman, step: Step, enough: float, ends: bool, horizon: float | None) -> tuple[Step, bool]:
@@ -43,7 +49,8 @@ def _sweep_until(bellman: Bellman, step: Step, enough: float, ends: bool, horizo
     """
     chain, size, sweeps = PolicyRows(bellman, step.policy), bellman.size, 0
     residual = _spread(step.best - step.values, ends)
-    while sweeps < 100 + 12 * math.sqrt(size):
+    stalled, mark = 0, residual
+    while sweeps < 100 + 12 * math.sqrt(size) and stalled < _STALLED_STEPS:
         values, policy, share = step.best, step.policy, len(step.switched) / size if sweeps else 1.0
         unsettled = np.abs(values - step.values) > enough if ends and size > _WORTH_NARROWING else None
         if unsettled is not None and 0 < np.count_nonzero(unsettled) < size / 40:
@@ -64,6 +71,7 @@ def _sweep_until(bellman: Bellman, step: Step, enough: float, ends: bool, horizo
             return step, True
         if horizon and not len(step.switched) and bellman.is_settled(step, residual * horizon):
             return step, True
+        stalled, mark = (stalled + 1, mark) if _is_crawling(step) and residual > mark / 2 else (0, residual)
     return step, False
 
 
@@ -142,7 +150,7 @@ class Guesser:
             for _ in range(_SWEEPS_PER_CHECK * _CHECKS_PER_STEP):
                 values = chain.sweep(values)
             step = bellman.step(values, step.policy)
-            calm = 0 if len(step.switched) else calm + 1
+            calm = calm + 1 if _is_crawling(step) else 0
         return np.where(self._ends(step.policy), step.policy, policy) if may_loop else step.policy
 
     def iterate(
