@@ -170,10 +170,9 @@ class Functions(Rationals):
         polynomial = self._one * element
         if isinstance(polynomial, fmpq_poly):
             return polynomial.numer(), (self._one * polynomial.denom()).numer()
-        ring, coefficients = fmpz_mpoly_ctx.get(("x", len(self.generators))), polynomial.coeffs()
-        scale = functools.reduce(fmpz.lcm, (c.q for c in coefficients), fmpz(1))
-        terms = zip(polynomial.monoms(), ((c * scale).p for c in coefficients), strict=True)
-        return ring.from_dict(dict(terms)), ring.constant(scale)
+        ring = fmpz_mpoly_ctx.get(("x", len(self.generators)))
+        coefficients, scale = over_one_denominator(polynomial.coeffs())
+        return ring.from_dict(dict(zip(polynomial.monoms(), coefficients, strict=True))), ring.constant(scale)
 
     def whole(self, integral: Any) -> Element:
         return fmpq_poly(integral) if len(self.generators) == 1 else fmpq_mpoly(integral)

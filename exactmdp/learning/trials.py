@@ -17,6 +17,7 @@ from exactmdp.errors import ExactMDPError, quote
 from exactmdp.experiments import whole
 from exactmdp.learning.environment import Behaviour, Environment, Lottery, Payments
 from exactmdp.model.mdp import MDP
+from exactmdp.model.tabulation import is_hashable
 
 
 class Step(NamedTuple):
@@ -37,10 +38,8 @@ def read_trial(trial: Any, place: str = "trial") -> Sequence[Any]:
     for i, step in enumerate(steps):
         if not isinstance(step, (tuple, list)) or len(step) != 4:
             raise ExactMDPError(f"{place}, step {i + 1}: cannot read {quote(step)}; {form}")
-        try:
-            hash((step[0], step[1], step[3]))
-        except TypeError:
-            raise ExactMDPError(f"{place}, step {i + 1}: a name in {quote(step)} is not hashable; use tuples") from None
+        if not is_hashable((step[0], step[1], step[3])):
+            raise ExactMDPError(f"{place}, step {i + 1}: a name in {quote(step)} is not hashable; use tuples")
         if i and step[0] != steps[i - 1][3]:
             raise ExactMDPError(
                 f"{place}, step {i + 1}: it starts in {quote(step[0])} and the step before led to "

@@ -16,7 +16,7 @@ from exactmdp.errors import ExactMDPError, Place, error_at, quote
 from exactmdp.model.columns import raw_column
 from exactmdp.model.mdp import MDP
 from exactmdp.model.store import Store
-from exactmdp.model.tabulation import read_names, store_from_rows
+from exactmdp.model.tabulation import is_hashable, read_names, store_from_rows
 
 MAX_EXPLORED_STATES = 1_000_000
 # For each state that max_states allows, and never less than for the default.
@@ -193,12 +193,8 @@ def _is_zero(probability: Any) -> bool:
 
 
 def _hashable(name: Any, place: str) -> Hashable:
-    try:
-        hash(name)
-    except TypeError:
-        raise ExactMDPError(
-            f"{place}: {quote(name)} is not hashable, so it cannot name a state or action; use a tuple"
-        ) from None
+    if not is_hashable(name):
+        raise ExactMDPError(f"{place}: {quote(name)} is not hashable, so it cannot name a state or action; use a tuple")
     return name
 
 

@@ -141,7 +141,9 @@ class Guesser:
         """Sweeps from the policy's own values only raise them, and do the work of many solves while choices change."""
         bellman = self.bellman
         step = bellman.step(self.evaluate(policy), policy)
-        chain, calm = PolicyRows(bellman, step.policy), int(not len(step.switched)) * _CALM_STEPS
+        if not len(step.switched):
+            return policy
+        chain, calm = PolicyRows(bellman, step.policy), 0
         for _ in range(int(math.sqrt(bellman.size))):
             if calm >= _CALM_STEPS:
                 break
