@@ -1,6 +1,7 @@
 """Pictures of models and results. They need the ``plot`` extra, which is imported when one is drawn.
 
-Each function but :func:`graph` returns Matplotlib's ``Axes``, and draws on ``ax`` if it is given one.
+Each function but :func:`graph` returns Matplotlib's ``Axes``, and draws on ``ax`` if it is given one. The grids of a
+trace are a ``Figure``. For either, ``.figure.savefig(path)`` writes a file.
 """
 
 from exactmdp.plot.backups import backup

@@ -11,7 +11,7 @@ from exactmdp.bandits.simulation import Runs, Study
 from exactmdp.errors import ExactMDPError, one_of, quote
 from exactmdp.learning.active import QLearning
 from exactmdp.learning.curves import LearningCurves
-from exactmdp.plot import canvas
+from exactmdp.plot import canvas, typeset
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,15 +26,15 @@ def learning_curves(curves: LearningCurves | QLearning, *, ax: Axes | None = Non
     if not isinstance(curves, LearningCurves):
         raise ExactMDPError(f"cannot draw {quote(curves)}; give the result of learning_curves or q_learning")
     ax, lines = canvas.axes(ax), []
-    for errors in curves.errors.values():
-        lines += ax.plot(curves.trials, errors, marker="o", markersize=3.5)
+    for k, errors in enumerate(curves.errors.values()):
+        lines += ax.plot(curves.trials, errors, marker="o", markersize=3.5, linestyle=canvas.dashes(k))
         endless = np.array(curves.trials)[np.isinf(errors)]
         if len(endless):
             colour, top = lines[-1].get_color(), ax.get_xaxis_transform()
             ax.plot(endless, np.ones(len(endless)), "^", color=colour, transform=top, clip_on=False)
     positive = all((errors > 0).all() and np.isfinite(errors).any() for errors in curves.errors.values())
     ax.set(xscale="log", yscale="log" if positive else "linear", xlabel="trials", ylabel=curves.measure)
-    canvas.legend(ax, lines, list(map(canvas.plain, curves.errors)))
+    canvas.legend(ax, lines, list(map(typeset.plain, curves.errors)))
     return ax
 
 
@@ -57,7 +57,7 @@ def bandit_runs(
     if show == "best_arm":
         ax.set_ylim(0, 100)
     labels = runs if isinstance(runs, Mapping) else [result.agent for result in results]
-    canvas.legend(ax, lines, [canvas.plain(label, 60) for label in labels], loc="lower right")
+    canvas.legend(ax, lines, [typeset.plain(label, 60) for label in labels], loc="lower right")
     return ax
 
 
@@ -66,13 +66,13 @@ def parameter_study(study: Study, *, ax: Axes | None = None) -> Axes:
     if not isinstance(study, Study):
         raise ExactMDPError(f"cannot draw {quote(study)}; give the result of bandits.parameter_study")
     ax, lines = canvas.axes(ax), []
-    for method, rewards in study.rewards.items():
+    for k, (method, rewards) in enumerate(study.rewards.items()):
         settings = sorted(rewards)
         heights, errors = (np.array([t[s] for s in settings]) for t in (rewards, study.standard_errors[method]))
-        lines += ax.plot(settings, heights, marker="o", markersize=3.5)
+        lines += ax.plot(settings, heights, marker="o", markersize=3.5, linestyle=canvas.dashes(k))
         ax.fill_between(settings, heights - errors, heights + errors, color=lines[-1].get_color(), alpha=0.15, lw=0)
     if all(setting > 0 for rewards in study.rewards.values() for setting in rewards):
         ax.set_xscale("log", base=2)
     ax.set(xlabel="setting", ylabel=f"mean reward over {study.steps:,} steps")
-    canvas.legend(ax, lines, list(map(canvas.plain, study.rewards)))
+    canvas.legend(ax, lines, list(map(typeset.plain, study.rewards)), loc="upper left", bbox_to_anchor=(1, 1))
     return ax

@@ -1,156 +1,232 @@
-"""A grid of values, with an arrow for each best move."""
+"""Values, Q or a policy in the cells of a grid, in one panel or in a panel for each step of a trace."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
 import sympy
 
-from exactmdp.algebra.constants import to_float
-from exactmdp.errors import ExactMDPError, quote
+from exactmdp.errors import ExactMDPError, one_of, quote
 from exactmdp.extras import require
-from exactmdp.model.gridworld import MOVES
 from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import number
-from exactmdp.plot import canvas
+from exactmdp.plot import canvas, cells, subjects
+from exactmdp.plot.boards import Board
+from exactmdp.plot.filling import Filling
+from exactmdp.plot.scenery import Scenery
+from exactmdp.plot.subjects import Frame, Steps
 from exactmdp.results.base import Result
 from exactmdp.results.values import Value
+from exactmdp.teaching.traces import Step, Trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-_SYNONYMS = {"N": "U UP NORTH ↑", "S": "D DOWN SOUTH ↓", "E": "R RIGHT EAST →", "W": "L LEFT WEST ←"}
-_STEPS = {name: MOVES[move] for move, names in _SYNONYMS.items() for name in (move, *names.split())}
-_STEPS |= {a + b: (MOVES[a][0] * 0.9, MOVES[b][1] * 0.9) for a in "NS" for b in "EW"}  # type: ignore[misc]
-_LONGEST_SIDE_WITH_TEXT = 20
+_FILLINGS = {"values": cells.Values, "q": cells.Triangles, "policy": cells.Policy}
+_MOST_PANELS = 12
+# In points. Past the longest side, a picture that is shrunk to a page could not be read.
+_LONGEST_SIDE, _ROW_OF_PANELS, _WIDEST_CELL, _NARROWEST_CAPTION = 1000, 880, 125, 270
+_COLOUR_BAR, _TITLE, _TICKS = 65, 22, 14
 
-_Cells: TypeAlias = Mapping[tuple[int, int], Hashable]  # the state at each row and column
-_Values: TypeAlias = Mapping[Hashable, Value]
+
+@overload
+def grid(
+    subject: MDP | Result | Step,
+    *,
+    show: str = ...,
+    policy: object = ...,
+    values: Mapping[Any, object] | None = ...,
+    places: int | None = ...,
+    labels: Sequence[str] | None = ...,
+    ax: Axes | None = ...,
+) -> Axes: ...
+
+
+@overload
+def grid(
+    subject: Steps,
+    *,
+    show: str = ...,
+    policy: object = ...,
+    places: int | None = ...,
+    labels: Sequence[str] | None = ...,
+    steps: Sequence[int] | None = ...,
+    columns: int | None = ...,
+) -> Figure: ...
 
 
 def grid(
-    subject: MDP | Result,
+    subject: MDP | Result | Step | Steps,
     *,
+    show: str = "values",
     policy: object = None,
     values: Mapping[Any, object] | None = None,
-    places: int = 2,
+    places: int | None = None,
+    labels: Sequence[str] | None = None,
+    steps: Sequence[int] | None = None,
+    columns: int | None = None,
     ax: Axes | None = None,
-) -> Axes:
+) -> Axes | Figure:
     """Values in the shape of the model's ``grid``, with an arrow for every greedy action, so that ties show.
+
+    A model with no ``grid`` can be drawn if its states are pairs of numbers: the first runs across and the second up.
+    The start, exits, cliffs, jumps and wind are read from the model and marked.
 
     Parameters
     ----------
     subject
-        A result, or a model to solve.
+        A result, a model to solve, or one step of a trace. A trace, or a list of its steps, gives a ``Figure`` with a
+        panel for each step, all on one colour scale.
+    show
+        ``"values"``; ``"q"`` for a triangle for each of the four moves; or ``"policy"`` for the actions alone.
     policy
         Draw this policy's actions instead. With a model, its values are drawn too.
     values
-        ``{state: value}`` to draw instead, such as a learner's estimates. Other states stay blank.
+        ``{state: value}`` to draw instead, such as a learner's estimates; for Q, ``{(state, action): value}``. The
+        rest stay blank.
     places
-        The decimal places shown. Past 20 cells a side, colour alone shows the values.
+        The decimal places shown: by default two, or none for whole numbers. Where the cells are too many or too
+        small for the numbers, a colour bar takes their place.
+    labels
+        What the two numbers of a state mean, for the axes.
+    steps
+        The positions in the trace to draw. By default, twelve at most, from the first to the last.
+    columns
+        The panels in a row. By default, as many as fit a page.
     """
-    mdp = canvas.model_of(subject)
-    if mdp.grid is None:
-        raise ExactMDPError(
-            "plot.grid: the model has no layout; give it rows of states with replace(grid=[[...], ...])"
-        )
-    if not isinstance(places, int) or places < 0:
+    one_of("show", show, tuple(_FILLINGS))
+    _check_options(places, columns, labels)
+    chosen = subjects.steps_of(subject, steps, _MOST_PANELS)
+    is_row = subjects.is_steps(subject)
+    if chosen and values is not None:
+        raise ExactMDPError("values: a step has its own; give the model in its place")
+    if is_row and ax is not None:
+        raise ExactMDPError("ax: a trace makes its own figure; draw one step on it, as with grid(trace[2], ax=ax)")
+    board = Board.of(chosen[0].values.mdp if chosen else subjects.model_of(subject))
+    frames = _step_frames(chosen, show, policy) if chosen else [_frame(subject, show, policy, values)]
+    filling = _FILLINGS[show](Scenery(board, labels), frames, places)
+    if ax is not None:
+        return _draw_on(canvas.axes(ax), filling)
+    figure = _draw_figure(filling, columns, _heading(subject, len(chosen)))
+    return figure if is_row else figure.axes[0]
+
+
+def _check_options(places: object, columns: object, labels: object) -> None:
+    if places is not None and (not isinstance(places, int) or places < 0):
         raise ExactMDPError(f"places {quote(places)} is not a count of decimal places; give one such as 2")
-    if values is not None and not isinstance(values, Mapping):
-        raise ExactMDPError(f"values: cannot read {quote(values)}; give {{state: value}}")
-    result = canvas.result_of(subject, policy) if values is None or isinstance(subject, Result) else None
-    shown = _read_values(mdp, values or {}) if result is None or values is not None else result.values
-    actions = canvas.marked_actions(mdp, result, policy)
-
-    height, width = len(mdp.grid), len(mdp.grid[0])
-    inches = min(0.95, 10 / max(height, width))
-    ax = canvas.axes(ax, max(inches * width, 1.5) + 0.3, inches * height + 0.5)
-    cells = {(r, c): state for r, row in enumerate(mdp.grid) for c, state in enumerate(row) if state is not None}
-    with_text = max(height, width) <= _LONGEST_SIDE_WITH_TEXT
-    _paint(ax, (height, width), cells, shown, with_text)
-    box = ax.get_position().transformed(ax.figure.transFigure)
-    points = 72 / ax.figure.dpi * min(box.width / width, box.height / height)  # the side of a cell
-    if with_text:
-        _write(ax, cells, shown, actions, set(mdp.terminal), places, points)
-    _arrows(ax, cells, actions, inner=0.27 if with_text else 0.0)
-    if result is not None and values is None:
-        ax.set_title(canvas.value_name(result) + ("" if result.exact else " (approximate)"))
-    return ax
+    if columns is not None and (not isinstance(columns, int) or columns < 1):
+        raise ExactMDPError(f"columns {quote(columns)} is not a count of panels; give one such as 3")
+    if labels is not None and (not isinstance(labels, (list, tuple)) or len(labels) != 2):
+        raise ExactMDPError(f'labels: cannot read {quote(labels)}; name both numbers of a state, as in ("x", "y")')
 
 
-def _read_values(mdp: MDP, values: Mapping[Hashable, object]) -> _Values:
-    for state in values:
-        mdp.definition.store.position(state, "values")
+def _heading(subject: object, drawn: int) -> str:
+    if not isinstance(subject, Trace):
+        return ""
+    return subject.title + (f"; {drawn} of {len(subject):,} steps shown" if drawn < len(subject) else "")
+
+
+def _step_frames(steps: list[Step], show: str, policy: object) -> list[Frame]:
+    """The start of a trace has no Q and no policy, and is then left out."""
+    frames = [subjects.frame_of_step(step, show, policy) for step in steps]
+    frames = [frame for frame in frames if (frame.actions if show == "policy" else frame.values)]
+    if not frames:
+        raise ExactMDPError(f'plot.grid: these steps have no {"Q" if show == "q" else show}; draw their "values"')
+    return frames
+
+
+def _frame(subject: object, show: str, policy: object, values: object) -> Frame:
+    if values is None:
+        return subjects.frame_of_result(subjects.result_of(subject, policy), show, policy)
+    if show == "policy":
+        raise ExactMDPError('values: a picture of the policy shows none; drop them, or show="policy"')
+    mdp = subjects.model_of(subject)
+    actions = subjects.marked_actions(mdp, subject if isinstance(subject, Result) else None, policy)
+    return Frame("", _read_values(mdp, values, by_action=show == "q"), actions)
+
+
+def _read_values(mdp: MDP, values: object, *, by_action: bool) -> dict[Hashable, Value]:
+    store, form = mdp.definition.store, "{(state, action): value}" if by_action else "{state: value}"
+    if not isinstance(values, Mapping) or (by_action and not all(isinstance(k, tuple) and len(k) == 2 for k in values)):
+        raise ExactMDPError(f"values: cannot read {quote(values)}; give {form}")
+    for key in values:
+        store.choice(key[0], key[1], "values") if by_action else store.position(key, "values")
     return {
-        state: value if isinstance(value, (float, sympy.Expr)) else number(value, f"values, state {quote(state)}")
-        for state, value in values.items()
+        key: value if isinstance(value, (float, sympy.Expr)) else number(value, f"values, {quote(key)}")
+        for key, value in values.items()
     }
 
 
-def _as_float(value: Value | None) -> float:
-    return math.nan if value is None or getattr(value, "free_symbols", None) else to_float(value)
+def _draw_on(ax: Axes, filling: Filling) -> Axes:
+    """The caption takes room from the cells, and smaller cells may lengthen it, so the cells are fitted in turns."""
+    (width, height), below = canvas.room(ax), 0.0
+    for _ in range(2):
+        caption = _fit_within(filling, width, max(height - _TITLE - below, height / 3))
+        below = filling.caption.height(caption) + _axis_text(filling.scenery)
+    canvas.reserve(ax, _TITLE, _TICKS + below)
+    caption = _fit_within(filling, *canvas.room(ax))
+    if filling.is_crowded:
+        raise ExactMDPError("ax: the axes are too small for these formulas; enlarge the figure, or leave out ax")
+    filling.draw(ax, 0)
+    canvas.write_beneath(ax, caption)
+    _add_colour_bar([ax], filling)
+    return ax
 
 
-def _paint(ax: Axes, shape: tuple[int, int], cells: _Cells, values: _Values, with_text: bool) -> None:
-    matplotlib = require("matplotlib", "plot")
-    heights, walls = np.full(shape, np.nan), np.ones(shape, dtype=bool)
-    for place, state in cells.items():
-        heights[place], walls[place] = _as_float(values.get(state)), False
-    finite = heights[np.isfinite(heights)]
-    low, high = (finite.min(), finite.max()) if len(finite) else (0, 1)
-    colours = matplotlib.colors.LinearSegmentedColormap.from_list("values", ["#f2b09e", "#fbf8ef", "#86bfdc"])
-    margin = 0 if high > low else 1
-    image = ax.imshow(heights.clip(low, high), cmap=colours, vmin=low - margin, vmax=high + margin)
-    ax.imshow(np.where(walls[..., None], [0.35, 0.35, 0.35, 1.0], 0.0), interpolation="nearest")
-    ax.set(xticks=[], yticks=[])
-    if with_text:
-        ax.hlines(np.arange(shape[0] - 1) + 0.5, -0.5, shape[1] - 0.5, color=canvas.FAINT, linewidth=0.6)
-        ax.vlines(np.arange(shape[1] - 1) + 0.5, -0.5, shape[0] - 0.5, color=canvas.FAINT, linewidth=0.6)
-    else:
-        ax.figure.colorbar(image, ax=ax, shrink=0.7)
+def _fit_within(filling: Filling, width: float, height: float) -> str:
+    """Returns the caption, which starts under the first column and stops short of a colour bar."""
+    rows, columns = filling.board.shape
+    filling.fit(min(width / columns, height / rows))
+    return filling.caption.text(max((width + filling.side * columns) / 2 - _COLOUR_BAR * filling.needs_colour_bar, 120))
 
 
-def _text(value: Value | None, places: int) -> str:
-    height = _as_float(value)
-    if math.isnan(height):
-        return "" if value is None else canvas.plain(canvas.number(value))
-    return f"{height:z.{places}f}".replace("inf", "∞").replace("-", "−")
+def _axis_text(scenery: Scenery) -> float:
+    """The height of what stands under the ticks."""
+    return 16 * any(scenery.labels) + 10 * bool(scenery.marks.wind)
 
 
-def _write(
-    ax: Axes,
-    cells: _Cells,
-    values: _Values,
-    actions: canvas.Actions,
-    terminal: set[Hashable],
-    places: int,
-    points: float,
-) -> None:
-    rectangle = require("matplotlib.patches", "plot").Rectangle
-    texts = {place: _text(values.get(state), places) for place, state in cells.items()}
-    size = min(13, points * 0.9 / max(4, *map(len, texts.values())))
-    for (row, column), state in cells.items():
-        ax.text(column, row, texts[row, column], ha="center", va="center_baseline", size=size, color=canvas.INK)
-        if state in terminal:
-            ax.add_patch(rectangle((column - 0.42, row - 0.42), 0.84, 0.84, fill=False, color=canvas.INK, linewidth=1))
-        if others := [canvas.plain(a, 10) for a in actions.get(state, ()) if _step(a) is None]:
-            label = ", ".join(others[:3]) + (", ..." if len(others) > 3 else "")
-            ax.text(column, row + 0.2, label, ha="center", va="center", size=min(9, points / 7), color=canvas.ACCENT)
+def _cell_side(filling: Filling, panels: int) -> float:
+    """Large enough for the labels, and for one panel to fill a slide, but no larger than a page allows."""
+    longest = max(filling.board.shape)
+    widest = min(_WIDEST_CELL, _LONGEST_SIDE / longest)
+    usual, size = (min(64, 400 / longest), 10) if panels == 1 else (min(40, 210 / longest), 9)
+    if longest > 60:
+        usual *= 1.5
+    return max(usual, filling.side_wanted(size, widest))
 
 
-def _step(action: Hashable) -> tuple[float, float] | None:
-    return _STEPS.get(action.upper()) if isinstance(action, str) else None
+def _draw_figure(filling: Filling, columns: int | None, heading: str) -> Figure:
+    count, scenery = len(filling.frames), filling.scenery
+    filling.fit(_cell_side(filling, count))
+    margin = 26 + 16 * any(scenery.labels)
+    panel_width = filling.side * filling.board.shape[1] + margin
+    rows = math.ceil(count / (columns or max(_ROW_OF_PANELS // panel_width, 1)))
+    columns = min(columns or math.ceil(count / rows), count)
+    width = columns * panel_width + _COLOUR_BAR * filling.needs_colour_bar
+    width = max(width, _NARROWEST_CAPTION if heading or filling.caption.text(width * 100) else 100)
+    caption, heading = filling.caption.text(width - margin - 10), canvas.heading(heading, width)
+    height = rows * (filling.side * filling.board.shape[0] + _TITLE + _TICKS + _axis_text(scenery) + 10)
+    height += filling.caption.height(caption) + 1.3 * filling.caption.height(heading)
+
+    figure: Figure = require("matplotlib.pyplot", "plot").figure(
+        figsize=(width / 72, height / 72), layout="constrained"
+    )
+    places = figure.add_gridspec(rows, columns)
+    panels = [figure.add_subplot(places[divmod(k, columns)]) for k in range(count)]
+    for k, ax in enumerate(panels):
+        filling.draw(ax, k)
+    _add_colour_bar(panels, filling)
+    if heading:
+        figure.suptitle(heading, size=11)
+    if caption:
+        figure.supxlabel(caption, x=(margin - 8) / width, ha="left", size=canvas.CAPTION_SIZE, gid="caption")
+    return figure
 
 
-def _arrows(ax: Axes, cells: _Cells, actions: canvas.Actions, inner: float) -> None:
-    """Arrows run outward from ``inner``, which leaves the middle of the cell to the value."""
-    moves = [(*place, *step) for place, state in cells.items() for a in actions.get(state, ()) if (step := _step(a))]
-    if moves:
-        row, column, down, right = np.array(moves, dtype=float).T
-        start, length = (column + inner * right, row + inner * down), 0.47 - inner
-        style: dict[str, Any] = {"width": 0.035 if inner else 0.07, "headwidth": 4, "headlength": 3.5}
-        style |= {"headaxislength": 3.2, "angles": "xy", "scale_units": "xy", "scale": 1, "units": "xy"}
-        ax.quiver(*start, length * right, length * down, color=canvas.INK, **style)
+def _add_colour_bar(panels: list[Axes], filling: Filling) -> None:
+    if filling.needs_colour_bar:
+        key = require("matplotlib.cm", "plot").ScalarMappable(filling.scale.norm, filling.scale.colours)
+        panels[0].figure.colorbar(key, ax=panels, shrink=0.7).ax.tick_params(labelsize=canvas.CAPTION_SIZE)

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
-from scipy.ndimage import distance_transform_edt
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.display import tables
 from exactmdp.errors import ExactMDPError, listing, quote, unknown
 from exactmdp.extras import require
 from exactmdp.model.mdp import MDP
-from exactmdp.plot import canvas, ranges
+from exactmdp.plot import canvas, colours, ranges, subjects, typeset
 from exactmdp.results.base import Result
 from exactmdp.results.solution import Solution
 from exactmdp.sweeping.functions import numpy_function
@@ -48,11 +47,11 @@ def regions(
     resolution
         The pixels along each side. Each is coloured by the exact inequalities; a thinner region may not show.
     """
-    mdp = canvas.model_of(subject)
+    mdp = subjects.model_of(subject)
     names = _axes_names(mdp.parameters, x, y)
     if not isinstance(resolution, int) or resolution < 2:
         raise ExactMDPError(f"resolution {quote(resolution)} is not a number of pixels; give one such as 500")
-    solution = canvas.result_of(subject)
+    solution = subjects.result_of(subject)
     if not isinstance(solution, Solution):
         raise ExactMDPError("plot.regions: this result has no regions; give the model, or the result of solve")
     window = _window(solution, names, limits)
@@ -60,21 +59,22 @@ def regions(
     numbers = _region_numbers(solution, names, *np.meshgrid(xs, ys))
 
     ax = canvas.axes(ax, 8, 4.8)
-    palette = require("matplotlib", "plot").colormaps["Set3"].colors
-    colours = np.array([palette[i % len(palette)] for i in range(len(solution.regions))] + [(1, 1, 1)])
-    ax.imshow(colours[numbers], origin="lower", extent=(*window[0], *window[1]), aspect="auto", interpolation="nearest")
+    fills = np.array([*colours.distinct(len(solution.regions)), (1, 1, 1)])
+    ax.imshow(fills[numbers], origin="lower", extent=(*window[0], *window[1]), aspect="auto", interpolation="nearest")
     visible = [i for i in np.unique(numbers).tolist() if i >= 0]
     for i in visible:
         _outline(ax, xs, ys, numbers == i, str(i))
-    ax.set(xlabel=canvas.plain(names[0]), ylabel=canvas.plain(names[1]), xlim=window[0], ylim=window[1])
+    ax.set(xlim=window[0], ylim=window[1])
+    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
+        axis.set_label_text(typeset.inline(mdp.parameters[name]), size="large")
     if len(visible) < len(solution.regions):
         ax.set_title(f"{len(visible)} of {len(solution.regions)} regions are in view", fontsize="medium")
     if 0 < len(visible) <= _MOST_IN_LEGEND:
         patch = require("matplotlib.patches", "plot").Patch
-        handles = [patch(facecolor=colours[i], edgecolor=canvas.FAINT) for i in visible]
+        handles = [patch(facecolor=fills[i], edgecolor=canvas.FAINT) for i in visible]
         title, labels = _descriptions(solution, visible)
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
-        canvas.legend(ax, handles, labels, title=title, title_fontsize="small", **place)
+        canvas.legend(ax, handles, labels, title=title, title_fontsize=canvas.CAPTION_SIZE, **place)
     return ax
 
 
@@ -126,10 +126,8 @@ def _outline(ax: Axes, xs: Array, ys: Array, inside: Array, label: str) -> None:
     xs, ys, inside = xs[columns], ys[rows], inside[rows, columns]
     if not inside.all():
         ax.contour(xs, ys, inside, levels=[0.5], colors=canvas.INK, linewidths=0.5)
-    depth = distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
-    deepest = np.argwhere(depth == depth.max())
-    row, column = deepest[len(deepest) // 2]
-    if depth.max() >= room:
+    row, column, depth = canvas.deepest(inside)
+    if depth >= room:
         ax.text(xs[column], ys[row], label, ha="center", va="center_baseline", size=9, color=canvas.INK)
 
 
@@ -141,6 +139,9 @@ def _descriptions(solution: Solution, visible: list[int]) -> tuple[str | None, l
     if len(states) <= 3:
         texts = [", ".join(f"{tables.label(s)}: {policy.cell(s)}" for s in states) for policy in policies]
     else:
-        title = "\n".join(textwrap.wrap(canvas.plain("actions in " + "; ".join(map(tables.label, states)), 150), 30))
+        title = "\n".join(textwrap.wrap(typeset.plain("actions in " + "; ".join(map(tables.label, states)), 150), 30))
         texts = [" ".join(policy.cell(s) for s in states) for policy in policies]
-    return title, [canvas.plain(f"{i}   {text}", 50) for i, text in zip(visible, texts, strict=True)]
+    return title, [
+        typeset.wrapped(f"{i}   {text}", 40) if len(text) <= 120 else typeset.plain(f"{i}   {text}")
+        for i, text in zip(visible, texts, strict=True)
+    ]

@@ -1,54 +1,13 @@
 import sys
-from xml.etree import ElementTree
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from matplotlib.quiver import Quiver
 
 import exactmdp as em
+from tests.plot.reading import AWKWARD, assert_legible, caption, legend, texts
 
 ROBOT = em.examples.recycling_robot(alpha=0.8, beta=0.6, r_search=2, r_wait=1)
-AWKWARD = ["$\\frac$", '"]; x -> y [label="', "<b>&amp;\\N", "_hidden"]
-
-
-def arrows(ax):
-    """``{(row, column): moves}``, read back from the picture."""
-    [quiver], found = [c for c in ax.collections if isinstance(c, Quiver)], {}
-    for x, y, right, down in zip(quiver.X, quiver.Y, quiver.U, quiver.V, strict=True):
-        move = {(0, -1): "N", (0, 1): "S", (1, 0): "E", (-1, 0): "W"}[np.sign(right), np.sign(down)]
-        found.setdefault((round(y), round(x)), set()).add(move)
-    return found
-
-
-def texts(ax):
-    return [text.get_text() for text in ax.texts]
-
-
-def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
-
-
-def test_the_gridworld_shows_the_books_values_and_ties():
-    ax = em.plot.grid(em.examples.gridworld_5x5(), places=1)
-    assert texts(ax)[:5] == ["22.0", "24.4", "22.0", "19.4", "17.5"]
-    assert [arrows(ax)[0, c] for c in range(5)] == list(map(set, ["E", "NSEW", "W", "NSEW", "W"]))
-    assert [arrows(ax)[1, c] for c in range(5)] == list(map(set, ["NE", "N", "NW", "W", "W"]))
-    assert ax.yaxis_inverted()
-
-
-def test_walls_and_exits_have_no_arrows():
-    world = em.examples.world_4x3()
-    found = arrows(em.plot.grid(em.solve(world)))
-    assert ["".join("".join(found.get((r, c), ".")) for c in range(4)) for r in range(3)] == ["EEE.", "N.N.", "NWWW"]
-    ax = em.plot.grid(world, values={(1, 1): "1/3"}, policy=lambda cell: {"U": 0.5, "L": 0.5, "R": 0})
-    assert [text for text in texts(ax) if text] == ["0.33"]
-    assert arrows(ax)[2, 0] == {"N", "W"}
-
-
-def test_infinite_and_symbolic_cells():
-    corridor = em.gridworld("..G", step_reward=-1, exits={"G": 0}, discount=1)
-    assert texts(em.plot.grid(corridor, policy={(0, 0): "W", (0, 1): "E"})) == ["−∞", "−1.00", "0.00"]
-    assert texts(em.plot.grid(corridor.replace(discount="g"), policy=lambda _: "E"))[0] == "-1 - g"
 
 
 def test_curves_follow_the_optimum_and_mark_the_breakpoint():
@@ -79,7 +38,7 @@ def test_a_policys_own_parameter():
 def test_the_map_colours_each_pixel_by_its_best_action():
     choice = em.MDP({"s": {"a": [(1, "end", "x^2")], "b": [(1, "end", "y")]}}, terminal=["end"], discount=1)
     ax = em.plot.regions(choice, "y", limits={"x": (0, 2), "y": (0, 1)}, resolution=40)
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("y", "x")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$y$", "$x$")
     [colour] = [
         p.get_facecolor() for p, t in zip(ax.get_legend().get_patches(), legend(ax), strict=True) if "s: a" in t
     ]
@@ -91,7 +50,7 @@ def test_the_map_colours_each_pixel_by_its_best_action():
 def test_backups_show_values_and_the_best_action():
     solution = em.solve(ROBOT.subs(gamma=0.9))
     ax = em.plot.backup(solution, "low")
-    assert {"low\n900/59", "recharge\n900/59", "p = 2/5\nr = -3", "max"} <= set(texts(ax))
+    assert {"low\n900/59", "recharge\n900/59", "prob. 2/5\nreward −3", "max"} <= set(texts(ax))
     assert sum(line.get_linewidth() > 2 for line in ax.lines) == 1
     under_policy = texts(em.plot.backup(ROBOT, "high", "search", policy={"high": "search", "low": "wait"}))
     assert "wait" in under_policy
@@ -115,18 +74,29 @@ def test_names_stay_text_in_matplotlib():
     assert legend(pictures[0])[1:] == AWKWARD[1:]
 
 
-def test_names_stay_text_in_graphviz(tmp_path):
-    em.plot.graph(awkward_model()).save(tmp_path / "graph.svg")
-    svg = ElementTree.parse(tmp_path / "graph.svg")
-    assert {text.text for text in svg.iterfind(".//{*}text")} == {*AWKWARD, "1, 1"}
-    assert sum(group.get("class") == "edge" for group in svg.iterfind(".//{*}g")) == 8
+def test_axes_name_their_symbols_in_mathematics():
+    assert em.plot.values_against(ROBOT).get_xlabel() == r"$\gamma$"
+    ax = em.plot.regions(em.examples.recycling_robot(alpha=0.8, r_search=2, r_wait=1), resolution=20)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (r"$\beta$", r"$\gamma$")
 
 
-def test_the_graph_stresses_the_optimal_actions():
-    dot = em.plot.graph(em.solve(ROBOT.subs(gamma=0.9))).dot
-    stressed = [line.split('"')[1] for line in dot.splitlines() if "arrowhead=none" in line and "penwidth" in line]
-    assert stressed == ["search", "recharge"]
-    assert "V = 1000/59" in dot
+def test_a_backup_puts_long_formulas_in_a_key():
+    ax = em.plot.backup(em.evaluate(em.examples.recycling_robot(), {"high": "search", "low": "search"}), "low")
+    assert {"low\n[1]", "search\n[1]", "high\n[2]"} <= set(texts(ax))
+    assert "[4]" in caption(ax)
+    assert_legible(ax)
+
+
+def test_a_backup_on_narrow_axes_shortens_its_words():
+    ax = em.plot.backup(
+        em.examples.recycling_robot(), "low", ax=plt.subplots(figsize=(5, 3.8), layout="constrained")[1]
+    )
+    assert "p: 1\nr: 0" in texts(ax)
+    assert_legible(ax)
+
+
+def test_a_wide_backup_is_legible():
+    assert_legible(em.plot.backup(em.solve(em.examples.world_4x3()), (3, 2)))
 
 
 def test_pictures_of_simulations_hold_their_numbers():
