@@ -40,18 +40,20 @@ if TYPE_CHECKING:
     from exactmdp.results.solution import Region as Region
     from exactmdp.results.solution import Solution as Solution
     from exactmdp.results.solution import solve as solve
+    from exactmdp.results.traces import Step as Step
+    from exactmdp.results.traces import Trace as Trace
     from exactmdp.sweeping.functions import numpy_function as numpy_function
     from exactmdp.sweeping.grid import sweep as sweep
     from exactmdp.sweeping.table import Sweep as Sweep
     from exactmdp.sweeping.table import SweepError as SweepError
     from exactmdp.teaching.equations import Equations as Equations
     from exactmdp.teaching.equations import bellman_equations as bellman_equations
+    from exactmdp.teaching.explanation import explain as explain
     from exactmdp.teaching.policy_iteration import policy_iteration as policy_iteration
     from exactmdp.teaching.returns import discounted_return as discounted_return
     from exactmdp.teaching.returns import returns as returns
-    from exactmdp.teaching.traces import Step as Step
-    from exactmdp.teaching.traces import Trace as Trace
     from exactmdp.teaching.value_iteration import value_iteration as value_iteration
+    from exactmdp.teaching.working import Working as Working
 
 __version__ = "0.1.0"
 
@@ -75,10 +77,12 @@ _NAMES_BY_MODULE = {
     "results.solution": ("Region", "Solution", "solve"),
     "sweeping.functions": ("numpy_function",),
     "teaching.equations": ("Equations", "bellman_equations"),
+    "teaching.explanation": ("explain",),
+    "teaching.working": ("Working",),
     "teaching.policy_iteration": ("policy_iteration",),
     "checking.report": ("Check", "Report", "Verdict"),
     "teaching.returns": ("discounted_return", "returns"),
-    "teaching.traces": ("Step", "Trace"),
+    "results.traces": ("Step", "Trace"),
     "teaching.value_iteration": ("value_iteration",),
     "checking.verification": ("verify",),
     "sweeping.grid": ("sweep",),

@@ -13,15 +13,15 @@ import sympy
 
 from exactmdp.algebra.constants import to_float
 from exactmdp.algebra.expressions import to_sympy
-from exactmdp.algebra.numbers import read_number
-from exactmdp.checking.claims import Claim, exactly, is_close, is_infinite, read_claim, sign
+from exactmdp.checking.claims import Claim, exactly, is_close, is_infinite, read_claim, read_tolerance
+from exactmdp.checking.diagnosis import Evidence
 from exactmdp.checking.layouts import answers_by_action, answers_by_state, is_blank
 from exactmdp.checking.optimality import Choices, gaps_in, prove_policy, read_choices, selection
 from exactmdp.checking.report import Report
 from exactmdp.checking.truth import Truth
 from exactmdp.display import tables
 from exactmdp.display.decimals import with_decimal
-from exactmdp.errors import ExactMDPError, NoValueError, UndecidedError, listing, quote
+from exactmdp.errors import NoValueError, UndecidedError, listing, quote
 from exactmdp.model.mdp import MDP, check_model
 
 __all__ = ["assert_optimal_policy", "assert_q_values", "assert_values"]
@@ -71,7 +71,7 @@ def assert_optimal_policy(mdp: MDP, policy: object, *, tolerance: object = 0) ->
     """
     __tracebackhide__ = True
     check_model(mdp)
-    margin, truth = _read_tolerance(tolerance), Truth(mdp)
+    margin, truth = read_tolerance(tolerance), Truth(mdp)
     steps, _ = read_choices(mdp, policy, "policy")
     steps = steps * mdp.horizon if mdp.horizon is not None and len(steps) == 1 else steps
     for choices in steps:
@@ -128,30 +128,34 @@ def _losses(own: Truth, truth: Truth, margin: sympy.Expr) -> list[_Miss] | None:
     return None
 
 
-def _read_tolerance(tolerance: object) -> sympy.Expr:
-    margin = to_sympy(read_number(tolerance, "tolerance"))
-    if not margin.is_number or sign(margin) < 0:
-        raise ExactMDPError(f"tolerance {quote(tolerance)} is not 0 or more; give a number such as 1e-6")
-    return margin
-
-
 def _assert_close(mdp: MDP, table: str, given: object, policy: object, tolerance: object) -> None:
     __tracebackhide__ = True
     check_model(mdp)
-    margin, truth = _read_tolerance(tolerance), Truth(mdp, policy)
+    margin, truth = read_tolerance(tolerance), Truth(mdp, policy)
     answers = (answers_by_state if table == "values" else answers_by_action)(mdp, given, table)
     claims = {key: read_claim(x, f"{table}[{quote(key)}]") for key, x in answers.items() if not is_blank(x)}
     needed = (s for s in mdp.states if mdp.actions(s)) if table == "values" else truth.result.q_values
     if gaps := [key for key in needed if key not in claims]:
         raise AssertionError(f"{table} has no entry for {len(gaps):,} of its keys: {listing(gaps)}")
     if truth.domain.parameters or any(claim.value.free_symbols for claim in claims.values()):
-        report = Report(tuple(truth.check(table, key, Claim(c.text, c.value)) for key, c in claims.items()))
+        exact = {
+            (table, key): truth.bound(Claim(c.text, c.value), truth.subject(table, key)) for key, c in claims.items()
+        }
+        report = Report(
+            tuple(truth.check(*entry, claim) for entry, claim in exact.items()),
+            (),
+            Evidence(truth.result, exact).diagnosis,
+        )
         if not report.ok:
             raise AssertionError(repr(report))
         return
     misses = [miss for key, claim in claims.items() if (miss := _miss(truth, table, key, claim, margin)) is not None]
     if misses:
-        raise AssertionError(_describe(truth, table, misses, len(claims), tolerance))
+        exact = {(table, key): Claim(claim.text, claim.value) for key, claim in claims.items()}
+        diagnosis = Evidence(truth.result, exact, to_float(margin)).diagnosis()
+        raise AssertionError(
+            "\n".join(filter(None, [_describe(truth, table, misses, len(claims), tolerance), diagnosis]))
+        )
 
 
 def _miss(truth: Truth, table: str, key: Hashable, claim: Claim, margin: sympy.Expr) -> _Miss | None:
@@ -176,21 +180,4 @@ def _describe(truth: Truth, table: str, misses: list[_Miss], total: int, toleran
         [truth.subject(table, miss.key), miss.claim.text, with_decimal(miss.truth), f"{miss.error:+.3g}"]
         for miss in sorted(misses, key=lambda miss: -abs(miss.error))
     )
-    text = tables.Table.of(title, ["", "found", "true", "error"], rows, _SHOWN_MISSES).text()
-    return "\n".join([text, *_hints(truth.mdp, misses)])
-
-
-def _hints(mdp: MDP, misses: list[_Miss]) -> list[str]:
-    """Patterns that point to a usual mistake."""
-    errors = [miss.error for miss in misses]
-    if len(misses) < 2 or not all(map(math.isfinite, errors)):
-        return []
-    pairs = [(to_float(miss.claim.value), to_float(miss.truth)) for miss in misses]
-    if all(math.isclose(found, -true, rel_tol=1e-4) for found, true in pairs):
-        return ["Each has the wrong sign: are costs and rewards mixed up?"]
-    if all(math.isclose(error, errors[0], rel_tol=1e-3) for error in errors):
-        return [f"All are off by about {errors[0]:+.6g}: did the iteration stop early, or are these relative values?"]
-    discount = to_float(mdp.discount)
-    if mdp.discount != 1 and all(math.isclose(found, true * discount, rel_tol=1e-4) for found, true in pairs):
-        return ["Each is the true value times the discount: is the first reward discounted too?"]
-    return []
+    return tables.Table.of(title, ["", "found", "true", "error"], rows, _SHOWN_MISSES).text()

@@ -333,3 +333,11 @@ def field_of(numbers: Iterable[Number]) -> ExactField:
         if isinstance(number, sympy.Basic):
             _collect_generators(number, found)
     return Functions(tuple(sorted(found, key=sympy.default_sort_key))) if found else RATIONALS
+
+
+def canonical(formula: sympy.Expr) -> sympy.Expr:
+    """In lowest terms, as results are."""
+    if formula.is_Rational or formula.has(sympy.Float, sympy.Piecewise, sympy.oo, -sympy.oo, sympy.nan):
+        return formula
+    field = field_of([formula])
+    return field.expression(field.element(formula))

@@ -50,7 +50,7 @@ class Runs(tables.Displayed):
         """That of ``mean_total``; infinite with one run."""
         return float(self.totals.std(ddof=1)) / math.sqrt(len(self.totals)) if len(self.totals) > 1 else math.inf
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         rows = [
             ["total reward", f"{self.mean_total:.5g} ± {self.standard_error:.2g}"],
             ["reward at the last step", f"{self.rewards[-1]:.3g}"],
@@ -156,7 +156,7 @@ class Study(tables.Displayed):
         """The methods from best to worst, each at its best setting."""
         return sorted(self.rewards, key=lambda method: -max(self.rewards[method].values()))
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         rows = (
             [tables.label(method), f"{setting:g}", f"{reward:.4f} ± {self.standard_errors[method][setting]:.2g}"]
             for method, rewards in self.rewards.items()

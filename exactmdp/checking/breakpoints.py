@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 
 import sympy
 
 from exactmdp.algebra.constants import to_float
 from exactmdp.checking.claims import Claim, correction, is_infinite, judge, read_claim, sign
 from exactmdp.checking.layouts import is_blank
-from exactmdp.checking.report import Check, Verdict, missing, severity
+from exactmdp.checking.report import Check, Verdict, missing, severity, unreadable
 from exactmdp.checking.truth import Truth
 from exactmdp.display.decimals import with_decimal
 from exactmdp.errors import ExactMDPError, fixing, listing, quote
 
 
-def check_breakpoints(truth: Truth, given: object, places: int | None) -> tuple[list[Check], list[str]]:
+def check_breakpoints(
+    truth: Truth, given: object, places: int | None, tolerance: sympy.Expr | None, *, complete: bool
+) -> tuple[list[Check], list[str]]:
     """The checks, and a remark on the true breakpoints that no claim matches."""
     names = list(truth.mdp.parameters)
     if len(names) != 1:
@@ -29,13 +32,16 @@ def check_breakpoints(truth: Truth, given: object, places: int | None) -> tuple[
     checks = [
         _check_range(item, points, names[0], places)
         if isinstance(item, (tuple, list))
-        else _check_point(item, points, places)
+        else _check_point(item, points, places, tolerance)
         for item in items or [(None, None)]  # an empty list claims that there are none
     ]
     singles = [check for check in checks if not isinstance(check.key, tuple)]
     matched = {check.truth for check in singles if check.verdict is not Verdict.WRONG}
-    missed = ", ".join(f"{to_float(point):.9g}" for point in points if point not in matched)
-    return checks, [f"breakpoints that no claim matches: {missed}"] if singles and missed else []
+    missed = [point for point in points if point not in matched]
+    if complete and len(missed) > (failed := sum(not check.verdict.ok for check in singles)):
+        checks.append(missing(None, "breakpoint", f"{len(missed) - failed} more must be given"))
+    listed = ", ".join(f"{to_float(point):.9g}" for point in missed)
+    return checks, [f"breakpoints that no claim matches: {listed}"] if singles and missed else []
 
 
 def _words(text: str) -> list[str]:
@@ -58,10 +64,15 @@ def _read_point(given: object, places: int | None) -> Claim:
     return Claim(claim.text, claim.value) if is_whole else claim
 
 
-def _check_point(given: Hashable, points: Sequence[sympy.Expr], places: int | None) -> Check:
+def _check_point(
+    given: Hashable, points: Sequence[sympy.Expr], places: int | None, tolerance: sympy.Expr | None
+) -> Check:
     if is_blank(given):
         return missing(given, "breakpoint")
-    claim = _read_point(given, places)
+    try:
+        claim = replace(_read_point(given, places), tolerance=tolerance)
+    except ExactMDPError as error:
+        return unreadable(given if isinstance(given, Hashable) else None, "breakpoint", given, error)
     if not points:
         return Check(given, "breakpoint", claim.text, None, Verdict.WRONG, "one policy is optimal throughout")
     near = to_float(claim.value)

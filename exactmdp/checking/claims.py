@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
@@ -14,7 +14,8 @@ from exactmdp.algebra.grammar import parse_cases, plain
 from exactmdp.algebra.numbers import read_number
 from exactmdp.checking.report import Verdict
 from exactmdp.display import printing
-from exactmdp.errors import ExactMDPError
+from exactmdp.display.decimals import fixed, rounded
+from exactmdp.errors import ExactMDPError, quote
 
 MOST_DIGITS = 14  # later ones are the noise of whichever floats produced the printed number
 _DECIMAL = re.compile(r"[+-]?(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?(%?)")
@@ -29,6 +30,14 @@ class Claim:
     text: str
     value: sympy.Expr
     places: int | None = None
+    tolerance: sympy.Expr | None = None  # if there is one, it alone decides whether the claim passes
+
+
+def read_tolerance(tolerance: object) -> sympy.Expr:
+    margin = to_sympy(read_number(tolerance, "tolerance"))
+    if not margin.is_number or sign(margin) < 0:
+        raise ExactMDPError(f"tolerance {quote(tolerance)} is not 0 or more; give a number such as 1e-6")
+    return margin
 
 
 def read_claim(given: object, place: str, places: int | None = None) -> Claim:
@@ -95,10 +104,14 @@ def judge(claim: Claim, truth: sympy.Expr) -> Verdict:
     side = sign(error)
     if side == 0:
         return Verdict.EXACT
+    if claim.tolerance is not None:
+        if sign(claim.tolerance - side * error) < 0:
+            return Verdict.WRONG
+        return Verdict.ROUNDED if judge(replace(claim, tolerance=None), truth).ok else Verdict.CLOSE
     if claim.places is None:
         return Verdict.WRONG
     unit = _TEN**-claim.places
-    nearest = _rounded(claim.value, claim.places)  # differs only if the claim has more digits than count
+    nearest = rounded(claim.value, claim.places)  # differs only if the claim has more digits than count
     if sign(unit / 2 - side * error) >= 0 or (nearest != claim.value and is_close(truth, nearest, unit / 2)):
         return Verdict.ROUNDED
     toward_zero = sign(claim.value) in (0, side)
@@ -109,6 +122,15 @@ def judge_between(claim: Claim, near: float, bound: float) -> Verdict | None:
     """The verdict if it is the same for every truth within ``bound`` of a float. It is never ``"exact"``."""
     if not math.isfinite(near):
         return judge(claim, exactly(near))
+    if claim.tolerance is not None and not is_infinite(claim.value):
+        slack = to_sympy(float(bound))
+        if is_close(claim.value, near, claim.tolerance - slack):
+            return (
+                Verdict.ROUNDED
+                if judge_between(replace(claim, tolerance=None), near, bound) is Verdict.ROUNDED
+                else Verdict.CLOSE
+            )
+        return None if is_close(claim.value, near, claim.tolerance + slack) else Verdict.WRONG
     if _is_plainly_rounded(claim, near, bound):
         return Verdict.ROUNDED
     low, high = (to_sympy(near) + side * to_sympy(float(bound)) for side in (-1, 1))
@@ -129,18 +151,9 @@ def _is_plainly_rounded(claim: Claim, near: float, bound: float) -> bool:
     return bool(error < 0.499 * 10.0**-claim.places)
 
 
-def _rounded(value: sympy.Expr, places: int) -> sympy.Expr:
-    scale = _TEN**places
-    return sign(value) * sympy.floor(sign(value) * value * scale + sympy.S.Half) / scale
-
-
 def correction(claim: Claim, truth: sympy.Expr, verdict: Verdict) -> str:
     """What should have been printed."""
     if verdict.ok or claim.places is None or not 0 <= claim.places <= 30 or is_infinite(truth):
         return ""
-    scaled = _rounded(to_sympy(truth), claim.places) * _TEN**claim.places
-    digits = printing.text(abs(scaled)).rjust(claim.places + 1, "0")
-    point = len(digits) - claim.places
-    right = f"{'-' if scaled < 0 else ''}{digits[:point]}.{digits[point:]}".rstrip(".")
     fault = "is cut off, not rounded" if verdict is Verdict.TRUNCATED else "is wrong"
-    return f"{claim.text} {fault}; the true value rounds to {right}"
+    return f"{claim.text} {fault}; the true value rounds to {fixed(truth, claim.places)}"

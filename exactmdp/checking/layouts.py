@@ -7,19 +7,16 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from exactmdp.algebra.arrays import Array
+from exactmdp.checking.report import Check, subject_of, unreadable
 from exactmdp.display import tables
-from exactmdp.errors import ExactMDPError, quote
+from exactmdp.display.arrows import NAMES_BY_ARROW
+from exactmdp.errors import ExactMDPError, UnknownNameError, quote
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import spelt_out
 
 _BLANKS = {"", "#", ".", "-", "–", "—", "_", "?", "■", "█"}
 _NO_CLAIM = "."  # in a grid
-_DIRECTIONS = (
-    ("↑", "^", "n", "u", "up", "north"),
-    ("↓", "v", "s", "d", "down", "south"),
-    ("→", ">", "e", "r", "right", "east"),
-    ("←", "<", "w", "l", "left", "west"),
-)
+_TYPED_ARROWS = {"^": "↑", "v": "↓", ">": "→", "<": "←"}
 _FORMS = "{state: value}, a list in the order of mdp.states, or the rows of a grid"
 
 Entry = tuple[Hashable, ...] | Mapping[Hashable, object]  # actions that tie, or a mixture
@@ -193,8 +190,11 @@ def _action_row(
     return {(state, action): claim for action, claim in zip(actions, row, strict=True)}
 
 
-def actions_by_state(mdp: MDP, given: object, place: str) -> dict[Hashable, Entry]:
-    """For some or all states that are not terminal. A blank is ``()``; a list or a grid may skip a forced move."""
+def actions_by_state(mdp: MDP, given: object, place: str, unread: list[Check] | None = None) -> dict[Hashable, Entry]:
+    """For some or all states that are not terminal. A blank is ``()``; a list or a grid may skip a forced move.
+
+    A cell that names no action is an error, unless there is a list of ``unread`` cells to add it to.
+    """
     keyed, store = is_keyed(given), mdp.definition.store
     if not isinstance(given, np.ndarray) or given.dtype.kind == "f":  # any other array may be a grid of actions
         given = spelt_out(store, given, place)
@@ -204,7 +204,12 @@ def actions_by_state(mdp: MDP, given: object, place: str) -> dict[Hashable, Entr
         if isinstance(entry, Mapping) and actions:
             found[state] = entry
         elif actions and ((named := _named_actions(entry, actions)) or keyed or len(actions) > 1):
-            found[state] = tuple(store.actions.item(store.choice(state, action, place)) for action in named)
+            try:
+                found[state] = tuple(store.actions.item(store.choice(state, action, place)) for action in named)
+            except UnknownNameError as error:
+                if unread is None:
+                    raise
+                unread.append(unreadable(state, subject_of("policy", state), entry, error))
     return found
 
 
@@ -229,5 +234,8 @@ def _named_actions(entry: object, actions: tuple[Hashable, ...]) -> list[object]
 
 def _spelt(word: str, actions: tuple[Hashable, ...]) -> list[Hashable]:
     """The actions that print as this word, or else those that point the way this arrow does."""
-    names = next((names for names in _DIRECTIONS if word in names[:2]), ())
-    return [a for a in actions if str(a) == word] or [a for a in actions if str(a).lower() in names]
+    arrow = _TYPED_ARROWS.get(word, word)
+    names = [*NAMES_BY_ARROW.get(arrow, ()), *(w for w in (arrow, *_TYPED_ARROWS) if _TYPED_ARROWS.get(w, w) == arrow)]
+    return [a for a in actions if str(a) == word] or [
+        a for a in actions if arrow in NAMES_BY_ARROW and str(a).lower() in names
+    ]

@@ -27,7 +27,9 @@ from exactmdp.solvers.criteria import criterion_of
 Choices = dict[Hashable, Entry]
 
 
-def read_choices(mdp: MDP, given: object, place: str) -> tuple[list[Choices], list[Check]]:
+def read_choices(
+    mdp: MDP, given: object, place: str, unread: list[Check] | None = None
+) -> tuple[list[Choices], list[Check]]:
     """The claim for each step, first step first, and its blanks. A single policy speaks of the first step alone."""
     listed = given if isinstance(given, (list, tuple)) else [None]
     if mdp.horizon is None or not all(isinstance(step, Mapping) or callable(step) for step in listed):
@@ -36,7 +38,7 @@ def read_choices(mdp: MDP, given: object, place: str) -> tuple[list[Choices], li
         raise ExactMDPError(
             f"{place}: the list has {len(listed)} policies and the horizon is {mdp.horizon}; give one for each step"
         )
-    steps = [_checked(mdp, actions_by_state(mdp, step, place), place) for step in listed]
+    steps = [_checked(mdp, actions_by_state(mdp, step, place, unread), place) for step in listed]
     blanks = [
         missing(state, subject_of("policy", state) + _suffix(steps, taken))
         for taken, choices in enumerate(steps)

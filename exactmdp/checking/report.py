@@ -2,7 +2,7 @@
 
 import collections
 import enum
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,7 @@ import sympy
 
 from exactmdp.display import printing, tables
 from exactmdp.display.decimals import decimal, is_constant
-
-_LONGEST_SHOWN = 40  # characters of an exact constant, beside its decimal
+from exactmdp.errors import ExactMDPError, quote
 
 
 class Verdict(enum.StrEnum):
@@ -19,14 +18,16 @@ class Verdict(enum.StrEnum):
 
     EXACT = "exact"
     ROUNDED = "rounded"
+    CLOSE = "close"
     TRUNCATED = "truncated"
     WRONG = "wrong"
+    UNREADABLE = "unreadable"
     MISSING = "missing"
 
     @property
     def ok(self) -> bool:
-        """True for ``"exact"`` and ``"rounded"``."""
-        return self in (Verdict.EXACT, Verdict.ROUNDED)
+        """True for ``"exact"``, ``"rounded"`` and ``"close"``, which is within the tolerance."""
+        return self in (Verdict.EXACT, Verdict.ROUNDED, Verdict.CLOSE)
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -48,7 +49,7 @@ class Check:
     claimed
         The claim, as text.
     truth
-        The true value, the nearest breakpoint, or the optimal actions. None if the claim is missing.
+        The true value, the nearest breakpoint, or the optimal actions. None if the claim is missing or unreadable.
     verdict
         A :class:`Verdict`.
     note
@@ -70,8 +71,13 @@ class Check:
     loss: sympy.Expr | float | None = None
 
 
-def missing(key: Hashable, subject: str) -> Check:
-    return Check(key, subject, "", None, Verdict.MISSING, "it was left blank")
+def missing(key: Hashable, subject: str, note: str = "it was left blank") -> Check:
+    return Check(key, subject, "", None, Verdict.MISSING, note)
+
+
+def unreadable(key: Hashable, subject: str, given: object, error: ExactMDPError) -> Check:
+    text = printing.shortened(" ".join((given if isinstance(given, str) else quote(given)).split()), 60)
+    return Check(key, subject, text, None, Verdict.UNREADABLE, Exception.__str__(error))
 
 
 def subject_of(letter: str, *names: Hashable) -> str:
@@ -99,6 +105,29 @@ class Report(tables.Displayed):
 
     checks: tuple[Check, ...]
     remarks: tuple[str, ...] = ()
+    _diagnose: Callable[[], str | None] | None = None
+    _hides_truth: bool = False
+
+    @cached_property
+    def diagnosis(self) -> str | None:
+        """A sentence if one usual mistake explains all the claimed values, else None.
+
+        The mistakes are: an early sweep, another policy, a discounted first reward, a constant offset, the wrong sign,
+        swapped states and another discount. It is a hint, found in floats.
+        """
+        is_wrong = any(check.verdict is Verdict.WRONG for check in self.checks)
+        return self._diagnose() if self._diagnose is not None and is_wrong else None
+
+    def feedback(self) -> "Report":
+        """The verdicts and the diagnosis, with nothing that holds a true value or action, to give to a student."""
+        notes = {Verdict.TRUNCATED: "it is cut off, not rounded", Verdict.WRONG: ""}
+        checks = tuple(
+            Check(c.key, c.subject, c.claimed, None, c.verdict, notes.get(c.verdict, c.note * (not c.verdict.ok)))
+            for c in self.checks
+        )
+        report = Report(checks, _hides_truth=True)
+        vars(report)["diagnosis"] = self.diagnosis
+        return report
 
     @cached_property
     def verdicts(self) -> Mapping[Hashable, Verdict]:
@@ -110,12 +139,12 @@ class Report(tables.Displayed):
 
     @property
     def failures(self) -> tuple[Check, ...]:
-        """The checks that are truncated, wrong or missing."""
+        """The checks that are not OK."""
         return tuple(check for check in self.checks if not check.verdict.ok)
 
     @property
     def ok(self) -> bool:
-        """Whether every claim is exact or correctly rounded."""
+        """Whether every claim is exact, correctly rounded, or within the tolerance."""
         return not self.failures
 
     def __bool__(self) -> bool:
@@ -128,8 +157,7 @@ class Report(tables.Displayed):
         tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
         return f"{'OK' if self.ok else 'Not OK'}, {tables.count(len(self.checks), 'claim')}: {tally}"
 
-    def table(self, most: int | None = None) -> tables.Table:
-        """One row for each claim, up to ``most`` rows."""
+    def _table(self, most: int | None) -> tables.Table:
         checks = [*self.failures, *(check for check in self.checks if check.verdict.ok)]
         header = ["claim", "given", "verdict", "truth"]
         decimals = any(is_constant(check.truth) and not isinstance(check.truth, float) for check in checks)
@@ -139,19 +167,20 @@ class Report(tables.Displayed):
             if isinstance(truth, tuple):
                 truth = ", ".join(map(tables.label, truth))
             elif truth is None:
-                truth = "" if check.verdict is Verdict.MISSING else "none"
+                truth = "" if check.verdict in (Verdict.MISSING, Verdict.UNREADABLE) else "none"
             elif is_constant(truth) and not isinstance(truth, float):
                 about = decimal(truth, 9)
-                if most is not None and len(printing.text(truth)) > _LONGEST_SHOWN:
-                    truth = printing.brief(truth, _LONGEST_SHOWN)
             return [check.subject, check.claimed, str(check.verdict), truth, *[about] * decimals]
 
-        return tables.Table.of(self.summary, header + ["about"] * decimals, map(row, checks), most)
+        table = tables.Table.of(self.summary, header + [tables.ABOUT] * decimals, map(row, checks), most)
+        return table.without("truth") if self._hides_truth else table
 
     def notes(self) -> list[str]:
-        """A sentence on each failure, and then the remarks."""
-        return [*(f"{check.subject}: {check.note}" for check in self.failures if check.note), *self.remarks]
+        """A sentence on each failure, then the remarks and the diagnosis."""
+        found = [f"{check.subject}: {check.note}" for check in self.failures if check.note]
+        return [*found, *self.remarks, *filter(None, [self.diagnosis])]
 
-    def shown(self) -> list[tables.Table]:
-        notes = tables.Table.of("", ["notes"], ([note] for note in self.notes()), tables.SHOWN_ROWS)
-        return [*super().shown(), notes] if notes.rows else super().shown()
+    def layout(self, most: int | None) -> list[tables.Table]:
+        notes = tables.Table.of("", ["notes"], ([note] for note in self.notes() if note != self.diagnosis), most)
+        diagnosis = [tables.Table(self.diagnosis, (), [])] if self.diagnosis else []
+        return [self._table(most), *[notes] * bool(notes.rows), *diagnosis]

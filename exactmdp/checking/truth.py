@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 import sympy
@@ -14,8 +14,10 @@ from exactmdp.checking.claims import Claim, correction, exactly, is_close, judge
 from exactmdp.checking.identities import ClaimCell, Difference, difference
 from exactmdp.checking.report import Check, Verdict, point_text, severity, subject_of
 from exactmdp.checking.sequences import first_difference
+from exactmdp.display import tables
 from exactmdp.display.decimals import with_decimal
-from exactmdp.errors import ExactMDPError, UndecidedError, unknown
+from exactmdp.display.tex import GREEK
+from exactmdp.errors import ExactMDPError, UndecidedError, listing, unknown
 from exactmdp.model.domain import Domain
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import read_policy
@@ -23,6 +25,7 @@ from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation, evaluate
 from exactmdp.results.methods import if_affordable
 from exactmdp.results.solution import Solution, solve
+from exactmdp.results.traces import Step
 from exactmdp.solvers.criteria import criterion_of
 
 
@@ -74,15 +77,23 @@ class Truth:
     def cells(self) -> list[tuple[Result, ClaimCell]]:
         return _cells(self.result, self.domain)
 
+    def bound(self, claim: Claim, subject: str) -> Claim:
+        """The claim in the model's own names, where ``γ`` and ``gamma`` are one unless the model has both."""
+        spellings = {_spelt_out(name): symbol for name, symbol in self.symbols.items()} | self.symbols
+        found = {}
+        for symbol in claim.value.free_symbols:
+            # Without a parameter of that name, pi can only be the constant, as that prints.
+            known = spellings.get(symbol.name, spellings.get(name := _spelt_out(symbol.name)))
+            if known is None and name != "pi":
+                raise unknown("parameter", symbol.name, self.symbols, subject)
+            found[symbol] = sympy.pi if known is None else known
+        renamed = {old: new for old, new in found.items() if getattr(new, "name", None) != old.name}
+        return dataclasses.replace(claim, value=claim.value.xreplace(renamed)) if renamed else claim
+
     def check(self, table: str, key: Hashable, claim: Claim) -> Check:
-        """A claim on one entry of ``"values"`` or ``"q_values"``."""
+        """A claim that is ``bound``, on one entry of ``"values"``, ``"q_values"`` or ``"bias"``."""
         spend()
         subject = self.subject(table, key)
-        if "pi" not in self.domain.parameters:  # then it can only be the constant, as that prints
-            claim = dataclasses.replace(claim, value=claim.value.xreplace({sympy.Symbol("pi"): sympy.pi}))
-        for symbol in claim.value.free_symbols:
-            if symbol.name not in self.symbols:
-                raise unknown("parameter", symbol.name, self.symbols, subject)
         if self.mdp.definition.has_any_horizon:
             formula, true = _with_values(claim.value, self.symbols), getattr(self.result, table)[key]
             if formula != true and (found := first_difference(self.result, self.domain, table, key, formula)):
@@ -90,7 +101,7 @@ class Truth:
             return Check(key, subject, claim.text, true, Verdict.EXACT)
         if self.domain.parameters:
             return self._check_formula(table, key, subject, claim)
-        is_terminal_value = table == "values" and not self.criterion.has_bias and not self.mdp.actions(key)
+        is_terminal_value = table == "values" and self._pays_ends and not self.mdp.actions(key)
         for result in self.attempts():
             values = getattr(result, table)
             truth = values[key]
@@ -109,7 +120,15 @@ class Truth:
     def subject(self, table: str, key: Hashable) -> str:
         if table == "q_values" and isinstance(key, tuple):
             return subject_of("Q", *key)
-        return subject_of(self.criterion.label, key)
+        return subject_of("h" if table == "bias" else self.criterion.label, key)
+
+    @property
+    def _pays_ends(self) -> bool:
+        """Whether a terminal state's value is its reward."""
+        return not self.criterion.has_bias
+
+    def _at_exceptions(self, table: str, key: Hashable, claimed: sympy.Expr) -> Difference | None:
+        return _exceptional_difference(self.result, self.domain, table, key, claimed)
 
     @cached_property
     def _state_rewards(self) -> dict[Hashable, sympy.Expr]:
@@ -128,11 +147,54 @@ class Truth:
                     verdicts.append(verdict)
                 elif found := difference(claim.value, truth, cell, borders=claim.value.has(sympy.Piecewise)):
                     return _refuted(key, subject, claim, truth, found)
-            if found := _exceptional_difference(self.result, self.domain, table, key, claim.value):
+            if found := self._at_exceptions(table, key, claim.value):
                 return _refuted(key, subject, claim, found.true, found)
         except ExactMDPError as error:
             raise error.within(subject) from None
         return Check(key, subject, claim.text, whole, max(verdicts, key=severity))
+
+
+class StepTruth(Truth):
+    """A step of a trace, which has been computed already."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step.values.mdp)
+        self.step, self.domain = step, step._origin.domain or self.domain
+        self.symbols = dict(self.domain.parameters)
+        vars(self).update(
+            result=step, _most_accurate=step, cells=[(step, ClaimCell(self.domain, self.domain.condition))]
+        )
+
+    @property
+    def _pays_ends(self) -> bool:
+        return False
+
+    def _at_exceptions(self, table: str, key: Hashable, claimed: sympy.Expr) -> None:
+        return None
+
+    def subject(self, table: str, key: Hashable) -> str:
+        is_swept = table == "values" and self.step._origin.sweep is not None
+        return subject_of(f"V_{self.step._origin.sweep}", key) if is_swept else super().subject(table, key)
+
+    def check_action(self, state: Hashable, entry: Iterable[Hashable]) -> Check:
+        """Whether each of these actions has the step's best Q."""
+        subject, claimed = subject_of("policy", state), ", ".join(map(tables.label, entry))
+        if self.step.greedy_actions is None:
+            raise ExactMDPError(f"{self.step.title} has no best actions; judge a sweep that chooses, or a round")
+        greedy = self.step.greedy_actions[state]
+        if not set(entry) <= set(greedy):
+            return Check(
+                state, subject, claimed, greedy, Verdict.WRONG, f"{tables.label(greedy[0])} is better", better=greedy[0]
+            )
+        if len(greedy) > 1 and self.step.values.error_bound:
+            raise UndecidedError(f"{subject}: floats cannot rank {listing(greedy)}; make the trace exact")
+        return Check(state, subject, claimed, greedy, Verdict.EXACT)
+
+
+def _spelt_out(name: str) -> str:
+    return (
+        "".join(GREEK.get(letter, letter) for letter in name).replace("varepsilon", "epsilon").replace("varphi", "phi")
+    )
 
 
 def _cells(result: Solution | Evaluation, domain: Domain) -> list[tuple[Result, ClaimCell]]:

@@ -19,7 +19,13 @@ CLAIM_IS_WRONG = 1
 @options.policy("Judge the values as this policy's, not the optimum's:")
 @click.option("--optimal-policy", metavar="POLICY", multiple=True, help="A policy that is claimed to be optimal.")
 @click.option("--breakpoints", metavar="VALUES", multiple=True, help="The claimed breakpoints, with commas between.")
-@options.tables
+@click.option("--bias", metavar="VALUES", multiple=True, help="Under the average criterion, STATE=VALUE,...")
+@options.step
+@click.option("--tolerance", metavar="AMOUNT", help="Pass a number if, and only if, it is this near the truth.")
+@click.option("--complete", is_flag=True, help="Count a state that is left out as missing.")
+@click.option("--feedback", is_flag=True, help="Give the verdicts and the diagnosis, but no true value.")
+@options.output(*options.TABLE_FORMATS)
+@click.option("--places", type=int, help="The least number of decimal places to which a claim must be right.")
 def verify(
     *,
     values: Sequence[str],
@@ -27,24 +33,33 @@ def verify(
     policy: Sequence[str],
     optimal_policy: Sequence[str],
     breakpoints: Sequence[str],
+    bias: Sequence[str],
+    sweep: int | None,
+    round_number: int | None,
+    start: Sequence[str],
+    tolerance: str | None,
+    complete: bool,
+    feedback: bool,
     format_name: str | None,
     output: str | None,
+    places: int | None,
     **model: Any,
 ) -> None:
     """Judge claims about MODEL: decimals at the precision printed, fractions and formulas exactly.
 
-    The exit status is 1 if a claim is wrong or left blank.
+    The exit status is 1 if a claim is wrong, unreadable or left blank.
 
     \b
     Examples:
       exactmdp verify gridworld_5x5 --values '(0,1)=24.4,(0,3)=19.4'
       exactmdp verify gridworld_5x5 --policy uniform --values '(0,1)=8.8'
+      exactmdp verify racing_car --sweep 2 --values cool=2.75,warm=1.75 --complete
       exactmdp verify left_or_right --set discount=gamma --breakpoints 1/2
     """
     from exactmdp.cli.claims import Claims
     from exactmdp.cli.models import open_model
 
-    if not (values or q_values or optimal_policy or breakpoints):
+    if not (values or q_values or optimal_policy or breakpoints or bias):
         raise click.UsageError(
             "there is nothing to judge; give --values, --q-values, --optimal-policy or --breakpoints"
         )
@@ -54,15 +69,20 @@ def verify(
             raise click.UsageError(f"--{name} is empty; give it a claim, or leave it out")
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     claims = Claims(mdp)
+    step = claims.step(sweep, round_number, start, policy)
     report = em.verify(
-        mdp,
+        mdp if step is None else step,
         claims.values(values) if values else None,
-        policy=claims.policy(policy) if policy else None,
+        policy=claims.policy(policy) if policy and step is None else None,
+        bias=claims.values(bias) if bias else None,
         q_values=claims.q_values(q_values) if q_values else None,
         optimal_policy=claims.policy(optimal_policy, "--optimal-policy", claimed=True) if optimal_policy else None,
         breakpoints=items(breakpoints) if breakpoints else None,
+        places=places,
+        tolerance=tolerance,
+        complete=complete,
     )
-    options.emit(em.export(report, format_name), output)
+    options.show(report.feedback() if feedback else report, format_name, output, None)
     if not report.ok:
         raise click.exceptions.Exit(CLAIM_IS_WRONG)
 
@@ -72,7 +92,9 @@ def verify(
 @options.policy("Give this policy's equations, not the optimality equations:")
 @options.quantity("--form", "The unknowns: V, Q or the continuation value C.")
 @options.tables
-def equations(*, policy: Sequence[str], form: str, format_name: str | None, output: str | None, **model: Any) -> None:
+def equations(
+    *, policy: Sequence[str], form: str, format_name: str | None, output: str | None, places: int | None, **model: Any
+) -> None:
     """Print the Bellman equations of MODEL.
 
     \b
@@ -85,4 +107,4 @@ def equations(*, policy: Sequence[str], form: str, format_name: str | None, outp
 
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     found = em.bellman_equations(mdp, Claims(mdp).policy(policy) if policy else None, form=form)
-    options.emit(em.export(found, format_name), output)
+    options.show(found, format_name, output, places)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import exactmdp as em
 from exactmdp.cli.arguments import add_once, pairs, split
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.io import trees
@@ -12,6 +13,7 @@ from exactmdp.io.names import match_name
 from exactmdp.io.spreadsheets import plain_numbers, read_sheet
 from exactmdp.io.text import as_path, read_text
 from exactmdp.model.mdp import MDP
+from exactmdp.results.traces import Step
 
 _POLICY_COLUMNS = {"state": ("s",), "action": ("a",), "probability": ("p", "prob")}
 _VALUE_COLUMNS = {"state": ("s",), "value": ("v", "values", "gain", "utility", "u")}
@@ -111,6 +113,22 @@ class Claims:
         for state, value in rows:
             add_once(values, self.state(state), value, "--values")
         return values
+
+    def step(self, sweep: int | None, number: int | None, start: Sequence[str], policy: Sequence[str]) -> Step | None:
+        """A sweep, under the policy if there is one, or a round of policy iteration from that policy."""
+        if (sweep is not None and number is not None) or (start and sweep is None):
+            raise ExactMDPError("give --sweep or --round, not both; --start goes with --sweep")
+        if sweep is None and number is None:
+            return None
+        followed = self.policy(policy) if policy else None
+        if sweep is not None:
+            return em.value_iteration(self.mdp, sweep, start=self.values(start) if start else None, policy=followed)[-1]
+        trace = em.policy_iteration(self.mdp, start=followed, max_rounds=number or 1)
+        if len(trace) != number:
+            raise ExactMDPError(
+                f"--round: policy iteration ends after round {len(trace)}; ask for that or an earlier one"
+            )
+        return trace[-1]
 
     def q_values(self, texts: Sequence[str]) -> dict[tuple[Hashable, Hashable], object]:
         file = _file(texts)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from exactmdp.cli.claims import Claims
     from exactmdp.model.mdp import MDP
-    from exactmdp.teaching.traces import Trace
+    from exactmdp.results.traces import Trace
 
 _FORMATS = ("svg", "png", "pdf", "dot")
 _TRACE_OPTIONS = ("--sweeps", "--rounds", "--step")

@@ -34,7 +34,7 @@ def convert(*, target: str | None, format_name: str | None, output: str | None, 
 
 @click.command(short_help="List the built-in models.")
 @click.argument("name", required=False)
-@options.tables
+@options.output(*options.TABLE_FORMATS)
 def examples(*, name: str | None, format_name: str | None, output: str | None) -> None:
     """List the built-in models, or describe one and the constants that --set can change.
 
@@ -53,4 +53,4 @@ def examples(*, name: str | None, format_name: str | None, output: str | None) -
         build = example(name)
         rows = [[key, str(default)] for key, default in constants_of(build).items()]
         table = Table(f"{inspect.getdoc(build)}\n", ["constant", "default"], rows)
-    options.emit(em.export(table, options.table_format(format_name, output)), output)
+    options.show(table, options.table_format(format_name, output), output, None)

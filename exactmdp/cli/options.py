@@ -76,6 +76,13 @@ def policy(purpose: str) -> Decorator:
     return click.option("--policy", metavar="POLICY", multiple=True, help=f"{purpose} {forms}.")
 
 
+step = together(
+    click.option("--sweep", type=click.IntRange(0), help="Take this sweep of value iteration, not the final answer."),
+    click.option("--round", "round_number", type=click.IntRange(1), help="Take this round of policy iteration."),
+    click.option("--start", metavar="VALUES", multiple=True, help="What the sweeps start from: STATE=VALUE,..."),
+)
+
+
 def quantity(name: str, help: str) -> Decorator:
     """A choice of V, Q or the continuation value C."""
     return click.option(name, type=click.Choice(["v", "q", "c"], case_sensitive=False), default="v", help=help)
@@ -89,13 +96,23 @@ def output(*formats: str, help: str = "") -> Decorator:
     )
 
 
-tables = output("text", "json", "csv", "markdown", "latex")
+places = click.option("--places", type=click.IntRange(0), help="Show decimals with this many places, not fractions.")
+TABLE_FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
+tables = together(output(*TABLE_FORMATS), places)
 
 
-def table_format(format_name: str | None, file: str | None) -> str:
+def table_format(format_name: str | None, file: str | None) -> str | None:
+    """None if nothing names a format, so that the output is for reading at once."""
     from exactmdp.io.files import RESULT_FORMATS, format_of
 
-    return format_name or (format_of(Path(file), RESULT_FORMATS) if file else "text")
+    return format_name or (format_of(Path(file), RESULT_FORMATS) if file else None)
+
+
+def show(result: object, format_name: str | None, file: str | None, places: int | None) -> None:
+    from exactmdp.io.export import export, for_reading
+
+    is_default = format_name is None and places is None
+    emit(for_reading(result) if is_default else export(result, format_name or "text", places=places), file)
 
 
 def emit(text: str, file: str | None) -> None:

@@ -40,9 +40,11 @@ def _asked(result: em.Solution | em.Evaluation, table: str | None, hitting: Sequ
     return tables.Table(f"Reaching {', '.join(map(tables.label, targets))}", ["state", "probability", "time"], rows)
 
 
-def _show(result: em.Solution | em.Evaluation, shown: object, format_name: str, output: str | None) -> None:
-    options.emit(em.export(shown, format_name), output)
-    states_guarantee = shown is result and format_name in ("text", "json")
+def _show(
+    result: em.Solution | em.Evaluation, shown: object, format_name: str | None, output: str | None, places: int | None
+) -> None:
+    options.show(shown, format_name, output, places)
+    states_guarantee = shown is result and format_name in (None, "text", "json", "html")
     if not result.exact and not states_guarantee:
         within = f", within {bound:.2g}" if (bound := getattr(shown, "error_bound", 0)) else ""
         cause = f"they are floats{within}" if result.method == "numeric" else "the model is inexact"
@@ -67,6 +69,7 @@ def solve(
     steps: str | None,
     format_name: str | None,
     output: str | None,
+    places: int | None,
     **model: Any,
 ) -> None:
     """Find the optimal values and policy of MODEL. With free parameters, find where each policy is optimal.
@@ -84,7 +87,7 @@ def solve(
     mdp, point = open_model(**model), assignments(at, "--at") or None
     budget: dict[str, Any] = {} if max_regions is None else {"max_regions": max_regions}
     solution = em.solve(mdp, at=point, method=method, tolerance=tolerance, **budget)
-    _show(solution, _asked(solution, table, hitting, steps), format_name, output)
+    _show(solution, _asked(solution, table, hitting, steps), format_name, output, places)
 
 
 @click.command(short_help="Find the values of a policy, in closed form.")
@@ -103,6 +106,7 @@ def evaluate(
     steps: str | None,
     format_name: str | None,
     output: str | None,
+    places: int | None,
     **model: Any,
 ) -> None:
     """Find the values of a policy on MODEL, in closed form if there are parameters.
@@ -119,4 +123,4 @@ def evaluate(
 
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     result = em.evaluate(mdp, Claims(mdp).policy(policy), method=method, tolerance=tolerance)
-    _show(result, _asked(result, table, hitting, steps), format_name, output)
+    _show(result, _asked(result, table, hitting, steps), format_name, output, places)

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-import html
 import itertools
+import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeGuard
 
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from exactmdp.algebra.constants import to_float
 from exactmdp.budget import spend
-from exactmdp.display import printing
+from exactmdp.display import decimals, printing
+from exactmdp.display.formulas import Formula, Part, Printed, Sentence, condition_lines, markdown_text
+from exactmdp.display.tabulars import tabulars
+from exactmdp.errors import ExactMDPError
 
 Grid: TypeAlias = Sequence[Sequence[Hashable]]  # rows of states, with None for a wall
 
@@ -18,6 +25,9 @@ SHOWN_ROWS = 30
 _GRID_SIDE = 25
 _CELL_WIDTH = 400
 _ALIGNED_WIDTH = 100
+_GRID_FRACTION = 7  # characters; a grid with a longer one is easier to read in decimals
+_GRID_DIGITS = 4
+ABOUT = "about"  # the heading of a column that gives the one before it in decimals
 
 
 def count(number: int, noun: str) -> str:
@@ -35,15 +45,22 @@ def fits(grid: Grid | None) -> TypeGuard[Grid]:
     return grid is not None and max(len(grid), len(grid[0])) <= _GRID_SIDE
 
 
+def _if_long(value: sympy.Expr | float) -> str | None:
+    return None if isinstance(value, float) or value.is_Integer else decimals.if_long(value)
+
+
 @dataclass(frozen=True)
 class Table:
-    """``cut`` says that rows were left out. Cells longer than ``width`` lose their middle."""
+    """A title, a header and rows. With no header the rows are a grid."""
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-    cut: bool = False
-    width: int | None = None
+    cut: bool = False  # rows were left out
+    width: int | None = None  # longer cells lose their middle
+    where: Boolean = sympy.true  # the condition under which the rows hold
+    places: int | None = None
+    is_abridged: bool = False
 
     @staticmethod
     def of(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], most: int | None) -> Table:
@@ -55,89 +72,162 @@ class Table:
 
     @staticmethod
     def of_grid(title: str, grid: Grid, cell: Callable[[Hashable], object]) -> Table:
-        rows = [["#" if state is None else cell(state) for state in row] for row in grid]
-        return Table(title, (), rows, width=_CELL_WIDTH)
+        return Table(title, (), [["#" if state is None else cell(state) for state in row] for row in grid])
 
-    def _plain(self, cell: object) -> str:
+    def without(self, *headings: str) -> Table:
+        kept = [i for i, heading in enumerate(self.header) if heading not in headings]
+        if len(kept) == len(self.header):
+            return self
+        return replace(self, header=[self.header[i] for i in kept], rows=[[row[i] for i in kept] for row in self.rows])
+
+    def column(self, heading: str, shift: int = 0) -> list[object]:
+        return [row[self.header.index(heading) + shift] for row in self.rows] if heading in self.header else []
+
+    def rounded(self, places: int | None) -> Table:
+        """With correctly rounded decimals in place of the fractions."""
+        if (places := decimals.read_places(places)) is None:
+            return self
+        is_marked = self.title and self.places is None and any(not isinstance(x, str) for row in self.rows for x in row)
+        title = f"{self.title}, rounded to {count(places, 'place')}" if is_marked else self.title
+        return replace(self.without(ABOUT), title=title, places=places)
+
+    def abridged(self) -> Table:
+        """With decimals in place of the fractions that are too long to read, and marked as such."""
+        if self.places is not None:
+            return self
+        if self.header:
+            is_long = any(decimals.is_constant(x) and _if_long(x) for x in self.column(ABOUT, -1))
+            return replace(self.without(ABOUT), is_abridged=True) if is_long else replace(self, is_abridged=True)
+        numbers = [cell for row in self.rows for cell in row if decimals.is_constant(cell)]
+        if not any(isinstance(x, float) or decimals.if_long(x, _GRID_FRACTION) for x in numbers):
+            return self
+        size = max(abs(to_float(x)) for x in numbers) or 1
+        if not 1e-9 < size < 1e12:
+            return replace(self, is_abridged=True)
+        return self.rounded(max(_GRID_DIGITS - 1 - math.floor(math.log10(size)), 1))
+
+    def _rule(self, value: object) -> printing.Rule | None:
+        return _if_long if self.is_abridged and self.places is None else decimals.rule_for(value, self.places)
+
+    def plain(self, cell: object) -> str:
+        """The cell on one line."""
+        return cell if isinstance(cell, str) else printing.text(cell, self._rule(cell))
+
+    def _parts(self, cell: object) -> list[Part]:
+        """The cell's lines."""
         if isinstance(cell, str):
-            return cell
+            return [cell]
         spend()
-        return printing.text(cell) if self.width is None else printing.brief(cell, self.width)
+        if isinstance(cell, float) and self.places is None:
+            return [decimals.decimal(cell, 10) if self.is_abridged and math.isfinite(cell) else printing.text(cell)]
+        is_condition = isinstance(cell, Boolean) and not isinstance(cell, sympy.Symbol)
+        lines = condition_lines(cell, self._rule(cell)) if is_condition else [Printed(cell, self._rule(cell))]
+        return [
+            line if self.width is None or len(line.text) <= self.width else printing.shortened(line.text, self.width)
+            for line in lines
+        ]
 
-    def _is_math(self, cell: object) -> bool:
-        """Whether to typeset the cell: not if it is text, a float or too long to show."""
-        return not isinstance(cell, (str, float)) and (self.width is None or len(printing.text(cell)) <= 2 * self.width)
-
-    def _lines(self, show: Callable[[object], str]) -> list[list[str]]:
+    def _cells(self) -> list[list[list[Part]]]:
         rows = [*([self.header] if self.header else []), *self.rows]
         if self.cut:
             rows.append(["..."] + [""] * (len(rows[0]) - 1))
-        return [[show(cell) for cell in row] for row in rows]
+        return [list(map(self._parts, row)) for row in rows]
 
-    def text(self) -> str:
-        lines = self._lines(self._plain)
+    def heading(self) -> list[Sentence]:
+        """The title, with its condition on the same line if that only bounds the parameters."""
+        if self.where is sympy.true:
+            return [Sentence([self.title])] if self.title else []
+        lines = self._parts(self.where)
+        if len(lines) == 1 or printing.has_only_bounds(self.where):
+            return [Sentence([f"{self.title}, where", *itertools.chain(*((" ", line) for line in lines))])]
+        return [Sentence([f"{self.title}, where"]), *(Sentence(["  ", line]) for line in lines)]
+
+    def text(self, *, places: int | None = None) -> str:
+        """Aligned in columns, under the title."""
+        table = self.rounded(places)
+        lines = [
+            [part if isinstance(part, str) else part.text for part in line]
+            for row in table._cells()
+            for line in itertools.zip_longest(*row, fillvalue="")
+        ]
         widths = [min(max(map(len, column)), _ALIGNED_WIDTH) for column in zip(*lines, strict=True)]
         pad = str.ljust if self.header else str.rjust
         body = ["  ".join(pad(cell, w) for cell, w in zip(line, widths, strict=True)).rstrip() for line in lines]
-        return "\n".join([self.title, *body] if self.title else body)
+        return "\n".join([*(line.text() for line in table.heading()), *body])
 
-    def html(self) -> str:
-        def show(cell: object) -> str:
-            return f"${html.escape(printing.latex(cell))}$" if self._is_math(cell) else _html_text(self._plain(cell))
-
-        rows = ""
-        for number, line in enumerate(self._lines(show)):
+    def html(self, *, places: int | None = None) -> str:
+        """A ``table``, with its mathematics in MathML."""
+        table, rows = self.rounded(places), ""
+        for number, row in enumerate(table._cells()):
             tag = "th" if self.header and number == 0 else "td"
-            rows += "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in line) + "</tr>"
-        return f"<table><caption>{_html_text(self.title)}</caption>{rows}</table>"
+            cells = ("<br>".join(Sentence([part]).inline_html() for part in cell) for cell in row)
+            start = f'<{tag} style="text-align:{"left" if self.header else "center"};padding:.25em .6em">'
+            rows += "<tr>" + "".join(f"{start}{cell}</{tag}>" for cell in cells) + "</tr>"
+        caption = "<br>".join(line.inline_html() for line in table.heading())
+        return f'<table><caption style="text-align:left;caption-side:top">{caption}</caption>{rows}</table>'
 
-    def latex(self) -> str:
-        def show(cell: object) -> str:
-            if self._is_math(cell):
-                return f"${printing.latex(cell)}$"
-            return "{" + printing.latex_text(self._plain(cell)) + "}"
+    def latex(self, *, places: int | None = None) -> str:
+        """A ``tabular``, or as many as it takes to fit the pages of a plain ``article``."""
+        cells = self.rounded(places)._cells()
+        return tabulars(cells, has_header=bool(self.header)) if cells else ""
 
-        lines = [" & ".join(line) for line in self._lines(show)]
-        lines = [line + (r" \\[1ex]" if r"\frac" in line else r" \\") for line in lines]  # or the fractions touch
-        if self.header:
-            lines.insert(1, r"\hline")
-        columns = len(self.header or self.rows[0]) * ("l" if self.header else "r")
-        return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *lines, r"\end{tabular}"])
+    def markdown(self, *, places: int | None = None) -> str:
+        """A pipe table."""
 
-    def markdown(self) -> str:
-        def show(cell: object) -> str:
-            text = self._plain(cell)
-            if isinstance(cell, str):
-                return re.sub(r"([\\`*_\[\]<>|$&~!#])", r"\\\1", text)
-            return "`" + text.replace("|", r"\|") + "`" if re.search(r"[*_<>|&]", text) else text
+        def show(part: Part) -> str:
+            if isinstance(part, Formula) and re.search(r"[*_<>|&]", part.text):
+                return "`" + part.text.replace("|", r"\|") + "`"
+            return markdown_text(part if isinstance(part, str) else part.text)
 
-        lines = self._lines(show)
-        if not self.header:
+        lines = [["<br>".join(map(show, cell)) for cell in row] for row in self.rounded(places)._cells()]
+        if lines and not self.header:
             lines.insert(0, [""] * len(lines[0]))
-        lines.insert(1, ["---"] * len(lines[0]))
+        lines[1:1] = [["---"] * len(line) for line in lines[:1]]
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _html_text(text: str) -> str:
-    """Escaped, and hidden from MathJax if it could be taken for mathematics."""
-    escaped = html.escape(text)
-    return f'<span class="tex2jax_ignore mathjax_ignore">{escaped}</span>' if "$" in text or "\\" in text else escaped
+def written(tables: Sequence[Table], format: str) -> str:
+    """One after another, in ``"text"``, ``"html"``, ``"markdown"`` or ``"latex"``.
+
+    In the last two a lone table goes without its title, unless that is needed to read it rightly.
+    """
+    parts = []
+    for table in tables:
+        is_needed = len(tables) > 1 or table.where is not sympy.true
+        heading = [getattr(line, format)() for line in table.heading() if is_needed and format in ("markdown", "latex")]
+        joint = "\n\\nopagebreak\\smallskip\n" if format == "latex" else "\n\n"
+        parts.append(joint.join(filter(None, [*heading, getattr(table, format)()])))
+    return {"html": "\n", "latex": "\n\n\\medskip\n"}.get(format, "\n\n").join(parts)
 
 
 class Displayed:
-    """Prints as a short table in a terminal and in a notebook."""
+    """Prints as short tables in a terminal and in a notebook."""
 
-    def table(self, most: int | None = None) -> Table:
+    def _table(self, most: int | None) -> Table:
         raise NotImplementedError
 
-    def shown(self) -> list[Table]:
-        return [self.table(SHOWN_ROWS)]
+    def table(self, most: int | None = None, *, places: int | None = None) -> Table:
+        """The rows, up to ``most``, exact or to some decimal ``places``.
+
+        It has ``.text()``, ``.markdown()``, ``.latex()`` and ``.html()``.
+        """
+        return self._table(most).rounded(places)
+
+    def layout(self, most: int | None) -> list[Table]:
+        """The same facts as a reader wants them: a grid in its shape, and nothing twice."""
+        return [self._table(most)]
+
+    def _shown(self, format: str) -> str:
+        return written([table.abridged() for table in self.layout(SHOWN_ROWS)], format)
 
     def __repr__(self) -> str:
-        return "\n\n".join(table.text() for table in self.shown())
+        return self._shown("text")
 
     def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self.shown())
+        return self._shown("html")
 
-    def _repr_latex_(self) -> str:
-        return "\n\n".join(table.latex() for table in self.shown())
+    def _repr_latex_(self) -> str | None:
+        try:
+            return self._shown("latex")
+        except ExactMDPError:  # too large for a page; a notebook has the other forms
+            return None

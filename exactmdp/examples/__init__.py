@@ -25,6 +25,8 @@ from exactmdp.examples.operations_research import (
 from exactmdp.examples.printed import PRINTED, Printed
 from exactmdp.examples.russell_norvig import three_states, world_4x3, world_101x3
 from exactmdp.examples.sutton_barto import (
+    BAIRD_FEATURES,
+    baird,
     cliff_walking,
     gambler,
     gridworld_4x4,
@@ -47,6 +49,7 @@ __all__ = [  # noqa: RUF022  # the models are in the order of the catalogue
     "windy_gridworld",
     "cliff_walking",
     "short_corridor",
+    "baird",
     "car_rental",
     "tic_tac_toe",
     "world_4x3",
@@ -66,6 +69,7 @@ __all__ = [  # noqa: RUF022  # the models are in the order of the catalogue
     "growth",
     "knuth_yao_die",
     "gamblers_ruin",
+    "BAIRD_FEATURES",
     "CATALOGUE",
     "PRINTED",
     "Printed",

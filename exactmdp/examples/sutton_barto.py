@@ -150,3 +150,20 @@ def short_corridor(*, step_reward: object = -1, discount: object = 1, **options:
         for state, (left, right) in enumerate([(0, 1), (2, 0), (1, "goal")])
     }
     return MDP(transitions, **{"discount": discount, "terminal": ["goal"], "initial": 0} | options)
+
+
+def baird(*, discount: object = "99/100", **options: Any) -> MDP:
+    """Baird's counterexample, on which off-policy linear TD diverges (Figure 11.1).
+
+    Nothing pays. The target policy is always ``"solid"``, the behavior takes ``"dashed"`` with probability 6/7, and the
+    features are ``BAIRD_FEATURES``.
+    """
+    actions = {"dashed": [("1/6", state) for state in range(1, 7)], "solid": [(1, 7)]}
+    return MDP(dict.fromkeys(range(1, 8), actions), discount=discount, **options)
+
+
+#: The eight features of each state in Baird's counterexample: 2 w_i + w_8 above, and w_7 + 2 w_8 below.
+BAIRD_FEATURES = {
+    state: tuple((2 if state < 7 else 1) * (k == state) + (1 if state < 7 else 2) * (k == 8) for k in range(1, 9))
+    for state in range(1, 8)
+}

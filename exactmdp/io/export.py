@@ -1,4 +1,4 @@
-"""Results as text, JSON, CSV, Markdown and LaTeX, with every value in full."""
+"""Results as text, JSON, CSV, Markdown, LaTeX and HTML."""
 
 import json
 import math
@@ -7,21 +7,25 @@ from collections.abc import Hashable, Iterable
 from exactmdp.budget import watched
 from exactmdp.checking.report import Report
 from exactmdp.display import printing, tables
+from exactmdp.display.decimals import read_places, rule_for
 from exactmdp.errors import ExactMDPError, NoValueError, one_of, quote
 from exactmdp.io.spreadsheets import write_rows
 from exactmdp.results.base import Result
 from exactmdp.results.solution import Region, Solution
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.teaching.equations import Equations
+from exactmdp.teaching.working import Working
 
-FORMATS = ("text", "json", "csv", "markdown", "latex")
+FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
+_RECORDS = ("json", "csv")  # for programs; the others are laid out for a reader
 
 
 @watched("exporting")
-def export(result: object, format: str = "text") -> str:
+def export(result: object, format: str = "text", *, places: int | None = None) -> str:
     """A result, a report, equations, or a table such as ``.q_values``, with no row left out and no number cut short.
 
-    ``format`` is ``"text"``, ``"json"``, ``"csv"``, ``"markdown"`` or ``"latex"``. :func:`save` writes it to a file.
+    ``format`` is ``"text"``, ``"json"``, ``"csv"``, ``"markdown"``, ``"latex"`` or ``"html"``. With ``places``,
+    correctly rounded decimals stand in for the fractions. :func:`save` writes it to a file.
 
     >>> import exactmdp as em
     >>> print(em.export(em.solve(em.from_rows([("s", "stay", "s", 1, -1)], discount=0.7)), "csv"))
@@ -29,59 +33,61 @@ def export(result: object, format: str = "text") -> str:
     s,'-10/3,-3.33333,stay,stay
     """
     one_of("format", format, FORMATS)
+    places = read_places(places)
+    if isinstance(result, Working):
+        if format in _RECORDS or places is not None:
+            raise ExactMDPError("a working is text, markdown, latex or html, and its places are given to explain")
+        return getattr(result, format)() + "\n"
     if not isinstance(result, (tables.Displayed, tables.Table)):
         raise ExactMDPError(f"{quote(result)} cannot be exported; give a result of solve, evaluate or verify")
     if format == "json" and isinstance(result, Result):
-        return _json(_record(result))
-    if format == "text" and isinstance(result, Result):
-        return "\n\n".join(table.text() for table in _readable(result)) + "\n"
+        return _json(_record(result, places) | ({} if places is None else {"places": places}))
     if format == "json" and isinstance(result, Report):
-        return _json(_verdicts(result))
-    if format == "text" and isinstance(result, Report):
-        return "\n".join([result.table().text(), *result.notes()]) + "\n"
-    if format in ("text", "latex") and isinstance(result, Equations):
-        return (result.text() if format == "text" else result.latex()) + "\n"
-    table = result if isinstance(result, tables.Table) else result.table()
-    if format in ("text", "markdown", "latex"):
-        return str(getattr(table, format)()) + "\n"
-    rows = [[_text(cell) for cell in row] for row in table.rows]
+        return _json(_verdicts(result, places))
+    if format in ("text", "latex", "html") and isinstance(result, Equations):
+        return getattr(result, format)(places=places) + "\n"
+    if format not in _RECORDS:
+        parts = [table.rounded(places) for table in _whole(result)]
+        return tables.written(parts + (_start(result, parts[0]) if format == "text" else []), format) + "\n"
+    table = (result if isinstance(result, tables.Table) else result.table()).rounded(places)
+    rows = [list(map(table.plain, row)) for row in table.rows]
     if format == "csv":
         return write_rows([table.header, *rows] if table.header else rows)
     return _json({"title": table.title, "columns": list(table.header), "rows": rows})
+
+
+def for_reading(result: object) -> str:
+    """Text with every row, and with decimals for the fractions that are too long to read."""
+    if isinstance(result, Equations) or not isinstance(result, (tables.Displayed, tables.Table)):
+        return export(result)
+    parts = [table.abridged() for table in _whole(result)]
+    return tables.written(parts + _start(result, tables.Table("", ["value"], []).abridged()), "text") + "\n"
+
+
+def _whole(result: tables.Displayed | tables.Table) -> list[tables.Table]:
+    return [result] if isinstance(result, tables.Table) else result.layout(None)
+
+
+def _start(result: object, like: tables.Table) -> list[tables.Table]:
+    if not isinstance(result, Result) or not result.mdp.definition.has_rewards or result.mdp.initial is None:
+        return []
+    is_by_regions = isinstance(result, Solution) and len(result.regions) > 1
+    return [] if is_by_regions else [tables.Table(f"At the start: {like.plain(_initial_value(result))}", (), [])]
 
 
 def _json(record: object) -> str:
     return json.dumps(record, indent=2, ensure_ascii=False) + "\n"
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, places: int | None = None) -> str:
     if cell is None:
         return "none"
-    return cell if isinstance(cell, str) else printing.text(cell)
+    return cell if isinstance(cell, str) else printing.text(cell, rule_for(cell, places))
 
 
-def _readable(result: Result) -> list[tables.Table]:
-    """The full table, then the grids if the model has them; or each region in turn."""
-    if isinstance(result, Solution) and len(result.regions) > 1:
-        parts = [*result.shown()]
-        if len(result.mdp.parameters) == 1:
-            parts.append(tables.Table("", ["breakpoints"], [[point] for point in result.breakpoints]))
-        for i, region in enumerate(result.regions):
-            table = region.table()
-            parts.append(tables.Table(f"Region {i}, where {printing.text(region.condition)}", table.header, table.rows))
-        return parts
-    parts = [result.table()]
-    grids = [table for table in result.shown() if not table.header]
-    if grids:
-        parts += [tables.Table(result.values.title, (), grids[0].rows), *grids[1:]]
-    if result.mdp.definition.has_rewards and (start := _initial_value(result)) is not None:
-        parts.append(tables.Table(f"At the start: {start}", (), []))
-    return parts
-
-
-def _initial_value(result: Result) -> str | None:
+def _initial_value(result: Result) -> object:
     try:
-        return None if result.mdp.definition.initial is None else printing.text(result.initial_value)
+        return result.initial_value
     except NoValueError:
         return "nan"
 
@@ -92,41 +98,47 @@ def _distinct_keys(states: Iterable[Hashable]) -> dict[Hashable, str]:
     return keys if len(set(keys.values())) == len(keys) else {state: repr(state) for state in keys}
 
 
-def _verdicts(report: Report) -> dict[str, object]:
+def _verdicts(report: Report, places: int | None) -> dict[str, object]:
     keys = _distinct_keys(report.verdicts)
     checks = [
         {
             "claim": check.subject,
             "given": check.claimed,
             "verdict": check.verdict,
-            "truth": list(map(str, check.truth)) if isinstance(check.truth, tuple) else _text(check.truth),
+            "truth": list(map(str, check.truth)) if isinstance(check.truth, tuple) else _text(check.truth, places),
             "note": check.note,
         }
         for check in report.checks
     ]
     verdicts = {keys[key]: verdict for key, verdict in report.verdicts.items()}
-    return {"ok": report.ok, "verdicts": verdicts, "checks": checks, "remarks": report.remarks}
+    return {
+        "ok": report.ok,
+        "verdicts": verdicts,
+        "checks": checks,
+        "remarks": report.remarks,
+        "diagnosis": report.diagnosis,
+    }
 
 
-def _record(result: Result) -> dict[str, object]:
+def _record(result: Result, places: int | None) -> dict[str, object]:
     mdp, keys = result.mdp, _distinct_keys(result.mdp.states)
     bound = float(result.error_bound)
     record: dict[str, object] = {
         "method": result.method,
-        "exact": result.exact,
+        "exact": result.exact and places is None,
         "error_bound": bound if 0 < bound < math.inf else printing.text(bound) if bound else 0,
         "condition": printing.text(result.values_condition),
-        "values": {key: result.text(state) for state, key in keys.items()},
+        "values": {key: result.text(state, places=places) for state, key in keys.items()},
     }
     if criterion_of(mdp.definition).has_bias:
-        record["bias"] = {key: printing.text(result.bias[state]) for state, key in keys.items()}
-    if (start := _initial_value(result)) is not None:
-        record["initial_value"] = start
-    if "class" in (table := result.table(0)).header:
-        header, rows = table.header[1:], result.table().rows
+        record["bias"] = {key: _text(result.bias[state], places) for state, key in keys.items()}
+    if mdp.definition.initial is not None:
+        record["initial_value"] = _text(_initial_value(result), places)
+    if "class" in result.table(0).header:
+        table = result.table(places=places)
         record["chain"] = {
-            key: dict(zip(header, map(_text, row[1:]), strict=True))
-            for key, row in zip(keys.values(), rows, strict=True)
+            key: dict(zip(table.header[1:], map(table.plain, row[1:]), strict=True))
+            for key, row in zip(keys.values(), table.rows, strict=True)
         }
     has_policy = isinstance(result, Region) or (isinstance(result, Solution) and len(result.regions) == 1)
     if isinstance(result, (Region, Solution)) and has_policy and "action" in result.table(0).header:
@@ -136,6 +148,6 @@ def _record(result: Result) -> dict[str, object]:
         record["sample"] = {name: printing.text(value) for name, value in result.sample.items()}
     if isinstance(result, Solution) and mdp.parameters:
         if len(mdp.parameters) == 1:
-            record["breakpoints"] = list(map(printing.text, result.breakpoints))
-        record["regions"] = list(map(_record, result.regions))
+            record["breakpoints"] = [_text(point, places) for point in result.breakpoints]
+        record["regions"] = [_record(region, places) for region in result.regions]
     return record

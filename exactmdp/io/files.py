@@ -21,7 +21,7 @@ Headings: TypeAlias = Mapping[str, Sequence[str]]
 
 MODEL_FORMATS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".csv": "csv", ".tsv": "tsv"}
 LOADED_FORMATS = MODEL_FORMATS | {".xlsx": "xlsx", ".npz": "npz", ".mat": "mat", ".map": "map", ".txt": "map"}
-RESULT_FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".txt": "text"}
+RESULT_FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".txt": "text", ".html": "html"}
 
 _RECORD_KEYS = {"gamma": "discount", "terminal_states": "terminal", "start": "initial", "actions": None, "name": None}
 
@@ -135,17 +135,19 @@ def _sheet_of(file: Path, texts: Mapping[str, str], wanted: str | None, headings
 
 
 @watched("saving")
-def save(model: object, path: object) -> None:
+def save(model: object, path: object, *, places: int | None = None) -> None:
     """Write a model so that :func:`load` gives an equal one, or write a result as :func:`export` does.
 
-    A model goes to ``.yaml``, ``.json``, ``.csv`` or ``.tsv``, and a result to ``.json``, ``.csv``, ``.md``, ``.tex``
-    or ``.txt``. What a file cannot hold is an error. After any failure the file is as it was.
+    A model goes to ``.yaml``, ``.json``, ``.csv`` or ``.tsv``, and a result to ``.json``, ``.csv``, ``.md``, ``.tex``,
+    ``.html`` or ``.txt``. What a file cannot hold is an error. After any failure the file is as it was.
     """
     file = as_path(path)
     if isinstance(model, MDP):
+        if places is not None:
+            raise ExactMDPError("a model is saved exactly, so that it loads again; drop places=, or use export")
         write_text(file, model_text(model, format_of(file, MODEL_FORMATS)))
     else:
-        write_text(file, export(model, format_of(file, RESULT_FORMATS)))
+        write_text(file, export(model, format_of(file, RESULT_FORMATS), places=places))
 
 
 def model_text(mdp: MDP, kind: str) -> str:

@@ -50,7 +50,7 @@ class QLearning(tables.Displayed):
     exact: bool
     curve: LearningCurves
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         title = f"Q-learning after {tables.count(self.curve.trials[-1], 'episode')}"
         rows = (
             [tables.label(s), tables.label(a), f"{self.q_values[s, a]:.4g}", self.loss[s]]

@@ -14,7 +14,8 @@ from exactmdp.display import tables
 from exactmdp.errors import ExactMDPError, listing, quote
 from exactmdp.experiments import generator
 from exactmdp.learning.environment import Behaviour, starts_of
-from exactmdp.learning.passive import adaptive_dynamic_programming, direct_utility, temporal_difference
+from exactmdp.learning.passive import adaptive_dynamic_programming, direct_utility
+from exactmdp.learning.stepwise import temporal_difference
 from exactmdp.learning.trials import simulate
 from exactmdp.model.callbacks import check_function
 from exactmdp.model.mdp import MDP, check_model
@@ -68,7 +69,7 @@ class LearningCurves(tables.Displayed):
         last_above = {name: np.flatnonzero(~(e <= error)).max(initial=-1) for name, e in self.errors.items()}
         return {name: (*self.trials, None)[i + 1] for name, i in last_above.items()}
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         rows = ([str(n), *(f"{e[i]:.3g}" for e in self.errors.values())] for i, n in enumerate(self.trials))
         return tables.Table.of(self.measure, ["trials", *map(tables.label, self.errors)], rows, most)
 

@@ -1,8 +1,10 @@
 """The arithmetic that a learner runs in, and the estimates that it returns."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import sympy
 from flint import fmpq
@@ -10,19 +12,52 @@ from flint import fmpq
 from exactmdp.algebra.arrays import Element
 from exactmdp.algebra.constants import as_floats
 from exactmdp.algebra.fields import field_of
+from exactmdp.algebra.numbers import symbols_by_name
 from exactmdp.display import tables
-from exactmdp.errors import unknown
+from exactmdp.errors import error_at, unknown
 from exactmdp.experiments import within
 from exactmdp.learning.trials import FinalStep, Step
 from exactmdp.model.columns import Column, raw_column, read_columns
+from exactmdp.model.domain import Constraint, Domain
 from exactmdp.results.methods import Method
 
+Key = tuple[Hashable, ...]  # a state, or a state and an action
+
+# Exact estimates gain digits with every update that compounds, so their cost grows faster than the square of this.
+LONGEST_EXACT_CHAIN = 5_000
 _NO_STATE = object()  # follows a final step, and has no estimate
+
+
+class Update(NamedTuple):
+    """``new = old + step_size * (reward + discount * max(ahead) - old)``"""
+
+    trial: int
+    position: int
+    step: tuple[Hashable, ...]
+    key: Key
+    old: Element
+    step_size: Element
+    reward: Element
+    ahead: Mapping[Key, Element]
+    new: Element
+
+    def converted(self, convert: Callable[[Element], Element]) -> "Update":
+        old, size, reward, new = map(convert, (self.old, self.step_size, self.reward, self.new))
+        ahead = {key: convert(value) for key, value in self.ahead.items()}
+        return self._replace(old=old, step_size=size, reward=reward, ahead=ahead, new=new)
+
+
+class History(NamedTuple):
+    """A learner's updates in its own arithmetic; None if there were too many to keep."""
+
+    discount: Element
+    updates: Sequence[Update] | None
+    shown: Callable[[Element], sympy.Expr | float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(tables.Displayed, Mapping[Hashable, sympy.Expr | float]):
-    """An estimate for each state that the trials leave, in the order first seen.
+    """An estimate for each state that the trials leave, or for each ``[state, action]``, in the order first seen.
 
     Attributes
     ----------
@@ -33,10 +68,12 @@ class Estimates(tables.Displayed, Mapping[Hashable, sympy.Expr | float]):
     title: str
     _values: Mapping[Hashable, sympy.Expr | float]
     exact: bool
+    _header: tuple[str, ...] = ("state",)
+    _history: History | None = None
 
     def __getitem__(self, state: Hashable) -> sympy.Expr | float:
         if not isinstance(state, Hashable) or state not in self._values:
-            raise unknown("state", state, self._values, "no trial leaves it, so it has no estimate")
+            raise unknown(" and ".join(self._header), state, self._values, "no trial leaves it, so it has no estimate")
         return self._values[state]
 
     def __contains__(self, state: object) -> bool:
@@ -48,9 +85,10 @@ class Estimates(tables.Displayed, Mapping[Hashable, sympy.Expr | float]):
     def __len__(self) -> int:
         return len(self._values)
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         title = f"{self.title} ({'exact arithmetic' if self.exact else 'floating point'})"
-        return tables.Table.of(title, ["state", "estimate"], ([tables.label(s), v] for s, v in self.items()), most)
+        rows = ([*map(tables.label, key if len(self._header) > 1 else [key]), value] for key, value in self.items())  # type: ignore[arg-type]
+        return tables.Table.of(title, [*self._header, "estimate"], rows, most)
 
 
 class Arithmetic:
@@ -92,10 +130,36 @@ class Arithmetic:
     def fraction(self, top: int, bottom: int = 1) -> Element:
         return top / bottom if self._floats else fmpq(top, bottom)
 
-    def estimates(self, title: str, values: Mapping[Hashable, Element]) -> Estimates:
-        if not self._floats:
-            values = {state: self._field.expression(value) for state, value in values.items()}
-        return Estimates(title, values, exact=self._exact)
+    @cached_property
+    def _domain(self) -> Domain:
+        """The discount and the step sizes lie between 0 and 1."""
+        shares = map(self.shown, [self.discount, *self.settings.get("step_size", ())])
+        bounds = [Constraint(side, False) for share in shares for side in (share, 1 - share)]
+        return Domain(symbols_by_name(self._field.generators), bounds)
+
+    def greatest(self, values: Sequence[Element], place: str) -> Element:
+        """0 if there are none."""
+        if self._floats or not self._field.generators:
+            return max(values, default=self.zero)
+        for value in values:
+            if all(-1 not in self._domain.possible_signs(self.shown(value - other)) for other in values):
+                return value
+        if values:
+            raise error_at(place, "which estimate is the greatest depends on the symbols; give them numbers")
+        return self.zero
+
+    @property
+    def shown(self) -> Callable[[Element], sympy.Expr | float]:
+        return float if self._floats else self._field.expression
+
+    def estimates(
+        self,
+        title: str,
+        values: Mapping[Hashable, Element],
+        header: tuple[str, ...] = ("state",),
+        history: History | None = None,
+    ) -> Estimates:
+        return Estimates(title, {key: self.shown(value) for key, value in values.items()}, self._exact, header, history)
 
 
 def _reward_place(trials: Sequence[Sequence[Step]], position: int) -> str:

@@ -1,27 +1,20 @@
 """Learners that estimate a policy's values from its trials."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-import sympy
 from flint import fmpq
 
 from exactmdp.algebra.arrays import Element
 from exactmdp.algebra.numbers import whole
-from exactmdp.errors import ExactMDPError, quote
+from exactmdp.errors import ExactMDPError
 from exactmdp.experiments import toward, within
-from exactmdp.learning.estimates import Arithmetic, Estimates
-from exactmdp.learning.trials import FinalStep, ModelStep, Step, read_trials
+from exactmdp.learning.estimates import LONGEST_EXACT_CHAIN, Arithmetic, Estimates
+from exactmdp.learning.trials import FinalStep, read_trials
 from exactmdp.model.builders import from_rows
-from exactmdp.model.callbacks import as_function
 from exactmdp.model.mdp import MDP
-from exactmdp.model.tabulation import is_hashable
 from exactmdp.results.evaluation import evaluate
-from exactmdp.results.values import Values
-
-# Exact estimates gain digits with every update that compounds, so their cost grows faster than the square of this.
-LONGEST_EXACT_CHAIN = 5_000
 
 
 def _returns(
@@ -61,92 +54,6 @@ def direct_utility(trials: object, *, discount: object, first_visit: bool = Fals
     return arithmetic.estimates("Direct utility estimates", means)
 
 
-def _prepared(
-    steps: list[list[Step]],
-    discount: object,
-    method: str,
-    sizes: Sequence[object],
-    start: Mapping[Hashable, object],
-    chain: int,
-) -> tuple[Arithmetic, dict[Hashable, Element]]:
-    """The arithmetic, and the first estimates."""
-    settings = {"step_size": sizes, "start": list(start.values())}
-    arithmetic = Arithmetic(steps, discount, method, settings, long=chain > LONGEST_EXACT_CHAIN)
-    values = dict.fromkeys((step[0] for trial in steps for step in trial), arithmetic.zero)
-    return arithmetic, values | dict(zip(start, arithmetic.settings.get("start", ()), strict=True))
-
-
-def _mark_ends(trials: list[list[Step]], terminal: object) -> list[list[Step]]:
-    """The trials, with each step marked as final or not."""
-    if isinstance(terminal, str) or not isinstance(terminal, Collection) or not all(map(is_hashable, terminal)):
-        raise ExactMDPError(f"terminal: cannot read {quote(terminal)}; give a list of states")
-    ends = set(terminal)
-    for state in ends.intersection(step[0] for trial in trials for step in trial):
-        raise ExactMDPError(f"terminal: a trial leaves {quote(state)}; end the trial there, or do not list the state")
-    return [
-        [(FinalStep if type(step) is FinalStep or step[3] in ends else ModelStep)._make(step) for step in trial]
-        for trial in trials
-    ]
-
-
-def _first_estimates(trials: list[list[Step]], start: object) -> Mapping[Hashable, object]:
-    """A single number is for each state that a trial leaves, or that is known to go on."""
-    if start is None or isinstance(start, Mapping):
-        return start or {}
-    if isinstance(start, (list, tuple)) or (callable(start) and not isinstance(start, sympy.Basic)):
-        raise ExactMDPError(f"start: cannot read {quote(start)}; give one number, or {{state: estimate}}")
-    left = [step[0] for trial in trials for step in trial]
-    cut = [trial[-1][3] for trial in trials if trial and type(trial[-1]) is ModelStep]
-    return dict.fromkeys(left + cut, start)
-
-
-def temporal_difference(
-    trials: object,
-    *,
-    discount: object,
-    step_size: object,
-    start: object = None,
-    terminal: Collection[Hashable] | None = None,
-    method: str = "auto",
-) -> Estimates:
-    """TD(0): after each step, V(s) moves toward r + discount * V(s').
-
-    ``step_size`` is a number, a formula such as ``"alpha"``, or a function of the number of visits to the state,
-    this one included. Estimates begin at ``start``: a mapping, with 0 for the rest, or one number for every state
-    that is not terminal.
-
-    A terminal state's estimate is never added, since the step into it has earned its worth. Trials from a model know
-    where they end. For typed ones, list the ``terminal`` states; without that, a state that no trial leaves counts
-    for what a mapping in ``start`` gives it, and otherwise for 0.
-
-    >>> import exactmdp as em
-    >>> trial = [("a", "go", 1, "b"), ("b", "go", 4, "end")]
-    >>> em.learning.temporal_difference([trial, trial], discount=1, step_size="1/2")["a"]
-    7/4
-    """
-    steps = read_trials(trials)
-    if terminal is None and isinstance(start, Values):
-        terminal = start.mdp.terminal
-    if terminal is not None:
-        steps = _mark_ends(steps, terminal)
-    totals = Counter(step[0] for trial in steps for step in trial)
-    if schedule := as_function(step_size, "step_size", ["visits"]):
-        sizes = [schedule(n) for n in range(1, max(totals.values(), default=0) + 1)]
-        for n, size in enumerate(sizes, 1):
-            if not (type(size) is float and 0 <= size <= 1):  # reading thousands of floats exactly is slow
-                within(size, f"step_size({n})", 0, 1)
-    else:
-        sizes = [within(step_size, "step_size", 0, 1)]
-    arithmetic, values = _prepared(steps, discount, method, sizes, _first_estimates(steps, start), totals.total())
-    sizes, visits = arithmetic.settings.get("step_size", []), dict.fromkeys(values, 0)
-    for trial in arithmetic.trials:
-        for state, reward, following in trial:
-            target = reward + arithmetic.discount * values.get(following, arithmetic.zero)
-            values[state] = toward(values[state], target, sizes[min(visits[state], len(sizes) - 1)])
-            visits[state] += 1
-    return arithmetic.estimates("TD(0) estimates", values)
-
-
 def _batch(
     trials: object, discount: object, step_size: object, passes: int | None, method: str, *, bootstrap: bool
 ) -> Estimates:
@@ -155,7 +62,10 @@ def _batch(
         raise ExactMDPError("step_size and passes go together; give both, or neither for the limit")
     steps, sizes, passes = read_trials(trials), [within(step_size, "step_size", 0, 1)], whole(passes, "passes", 0)
     visits = Counter(step[0] for trial in steps for step in trial)
-    arithmetic, values = _prepared(steps, discount, method, sizes, {}, passes * len(visits))
+    arithmetic = Arithmetic(
+        steps, discount, method, {"step_size": sizes}, long=passes * len(visits) > LONGEST_EXACT_CHAIN
+    )
+    values = dict.fromkeys(visits, arithmetic.zero)
     [size], earned = arithmetic.settings["step_size"], dict(values)
     moves: Counter[tuple[Hashable, Hashable]] = Counter()
     for trial in arithmetic.trials:

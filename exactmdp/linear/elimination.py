@@ -11,6 +11,7 @@ from __future__ import annotations
 import collections
 import functools
 import heapq
+from collections.abc import Iterator
 
 import sympy
 from flint import fmpq, fmpz
@@ -33,8 +34,9 @@ _REDUCED_COMPONENT = 6  # values from a component this small are put in lowest t
 _KEPT_BYTES = 50_000_000  # of values that nothing more waits for; older ones are computed again if they are read
 
 
-def triangulate(rows: dict[int, Row], last: int) -> None:
-    """Rewrite the rows of one strongly connected component so that each names only unknowns eliminated after it.
+def eliminations(rows: dict[int, Row], last: int) -> Iterator[tuple[int, dict[int, Iterator[Element]]]]:
+    """Rewrite the rows so that each names only unknowns eliminated after it. Yields each unknown as it goes, and for
+    each row that this changed, the factors by which it now exceeds the true remaining row.
 
     This is Bareiss's method made sparse. Each row is the true remaining row times the determinants of the
     clusters (components among the eliminated unknowns) that it reaches, so the factor to divide out is known and
@@ -93,6 +95,7 @@ def triangulate(rows: dict[int, Row], last: int) -> None:
             if i in latest:
                 latest[i] = cost(i)
                 heapq.heappush(queue, latest[i])
+        yield k, {i: map(determinants.__getitem__, reached[i]) for i in changed}
 
 
 class Eliminated(LazyVector):
@@ -159,7 +162,7 @@ class Eliminated(LazyVector):
             if constant:
                 row[CONSTANT] = factors.raised(constant, denominator, multiplied(scale, common))
         if len(rows) > 1:
-            triangulate(rows, first_read)
+            collections.deque(eliminations(rows, first_read), maxlen=0)
         self.rows.update(rows)
         self.scales[label] = scale, rows[first_read][first_read], *factors.of(rows[first_read][first_read])
         self._keep(first_read, -rows[first_read].get(CONSTANT, self.zero))

@@ -56,6 +56,20 @@ class Constraint(NamedTuple):
         return printing.text(self.relation())
 
 
+def conjunction(*conditions: Any) -> Any:
+    """All of these, with only the tightest bound on each side of each parameter."""
+    parts = [part for condition in conditions for part in sympy.And.make_args(condition)]
+    tightest: dict[object, tuple[tuple[sympy.Rational, bool], Any]] = {}
+    for part in parts:
+        if getattr(part, "rel_op", "=")[0] in "<>" and part.lhs.is_Symbol and part.rhs.is_Rational:
+            side, rank = part.rel_op[0], (part.rhs if part.rel_op[0] == ">" else -part.rhs, "=" not in part.rel_op)
+            if (part.lhs, side) not in tightest or rank > tightest[part.lhs, side][0]:
+                tightest[part.lhs, side] = rank, part
+        else:
+            tightest[part] = (sympy.S.Zero, False), part
+    return sympy.And(*(part for _, part in tightest.values()))
+
+
 def nonzero_divisors(numbers: Iterable[Any]) -> list[sympy.Expr]:
     """What the numbers divide by, leaving out what plainly cannot be 0."""
     powers = {p for n in numbers if isinstance(n, sympy.Basic) for p in n.atoms(sympy.Pow) if p.exp.is_negative}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, TypeVar
 
@@ -334,7 +334,18 @@ class MDP(tables.Displayed):
     def __hash__(self) -> int:
         return hash((len(self.definition.store.states), len(self.definition.store.actions), self.discount))
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def on_grid(
+        self, rows: tables.Table, cell: Callable[[Hashable], object], states: Iterable[Hashable]
+    ) -> list[tables.Table]:
+        """A table by state in the shape of the grid, if there is one that fits, and then the states that are off it."""
+        if not tables.fits(self.grid):
+            return [rows]
+        placed = {state for row in self.grid for state in row}
+        others = ([tables.label(state), cell(state)] for state in states if state not in placed)
+        rest = tables.Table.of("", rows.header[:2], others, None if rows.width is None else tables.SHOWN_ROWS)
+        return [tables.Table.of_grid(rows.title, self.grid, cell), *[rest] * bool(rest.rows)]
+
+    def _table(self, most: int | None) -> tables.Table:
         """The transitions, and the rewards that states themselves pay, up to ``most`` rows."""
         store, convert = self.definition.store, to_sympy if self.exact or self.parameters else float
         facts = [tables.count(len(store.states), "state"), f"discount {printing.brief(convert(self.discount))}"]

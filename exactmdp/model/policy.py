@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from flint import fmpq
 
 from exactmdp.algebra.arrays import Array, Coded, objects, offsets
 from exactmdp.display import printing, tables
+from exactmdp.display.arrows import arrows_for
 from exactmdp.errors import ExactMDPError, Place, change, listing, quote, unknown
 from exactmdp.model.assembly import check_not_empty, probability_constraints
 from exactmdp.model.callbacks import as_function
@@ -104,10 +106,23 @@ class ActionMap(tables.Displayed, Mapping[Hashable, Any]):
             return ", ".join(f"{tables.label(action)}: {printing.brief(share)}" for action, share in entry.items())
         return tables.label(entry) if self.rule is not None else ", ".join(map(tables.label, entry))
 
-    def table(self, most: int | None = None) -> tables.Table:
-        if most is not None and tables.fits(self.mdp.grid):
-            return tables.Table.of_grid(self.title, self.mdp.grid, lambda state: self.cell(state) or ".")
+    def arrows(self, state: Hashable) -> str:
+        """The same for a grid: arrows where the actions are directions, and a dot for no action."""
+        entry = self[state] if self.cell(state) else {}
+        actions = () if isinstance(entry, dict) else [entry] if self.rule is not None else entry
+        if actions and all(action in self._arrows for action in actions):
+            return "".join(map(self._arrows.__getitem__, actions))
+        return self.cell(state) or "."
+
+    @cached_property
+    def _arrows(self) -> dict[Hashable, str]:
+        return arrows_for([action for action in self.mdp.definition.store.actions.table if action is not None])
+
+    def _table(self, most: int | None) -> tables.Table:
         return tables.Table.of(self.title, ["state", "action"], ([tables.label(s), self.cell(s)] for s in self), most)
+
+    def layout(self, most: int | None) -> list[tables.Table]:
+        return self.mdp.on_grid(self._table(most), self.arrows, self)
 
 
 def read_policy(mdp: MDP, policy: object) -> Plan:

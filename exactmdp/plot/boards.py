@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from exactmdp.display.arrows import arrows_for
 from exactmdp.display.tables import Grid
 from exactmdp.errors import ExactMDPError
 from exactmdp.model.gridworld import MOVES
@@ -17,9 +18,16 @@ from exactmdp.plot.subjects import as_float, coordinate
 
 Cell: TypeAlias = tuple[int, int]  # row and column, from the top left; also a move, down and right
 
-_SYNONYMS = {"N": "U UP NORTH ↑", "S": "D DOWN SOUTH ↓", "E": "R RIGHT EAST →", "W": "L LEFT WEST ←"}
-_NAMED_MOVES = {name: MOVES[move] for move, names in _SYNONYMS.items() for name in (move, *names.split())}
-_NAMED_MOVES |= {a + b: (MOVES[a][0], MOVES[b][1]) for a in "NS" for b in "EW"}
+_ARROW_MOVES = {
+    "↑": (-1, 0),
+    "↓": (1, 0),
+    "→": (0, 1),
+    "←": (0, -1),
+    "↗": (-1, 1),
+    "↖": (-1, -1),
+    "↘": (1, 1),
+    "↙": (1, -1),
+}
 _MOST_CELLS = 4_000_000
 
 
@@ -84,7 +92,7 @@ class Board:
     def moves(self) -> dict[Hashable, Cell]:
         """The actions that are drawn as arrows. Names say nothing of the way up in a layout that was not given."""
         names = [action for action in self.mdp.definition.store.actions.compact().table if action is not None]
-        named = {a: _NAMED_MOVES[word] for a in names if (word := str(a).upper()) in _NAMED_MOVES}
+        named = {action: _ARROW_MOVES[arrow] for action, arrow in arrows_for(names).items()}
         if named and self.mdp.grid is not None:
             return named
         return self._observed_moves(names) if len(names) == len(MOVES) else {}

@@ -15,8 +15,8 @@ from exactmdp.model.mdp import MDP
 from exactmdp.plot import canvas, profiles, ranges, subjects, typeset
 from exactmdp.plot.subjects import Steps
 from exactmdp.results.base import Result
+from exactmdp.results.traces import Step
 from exactmdp.sweeping.functions import numpy_function
-from exactmdp.teaching.traces import Step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,8 +18,8 @@ from exactmdp.plot.filling import Filling
 from exactmdp.plot.scenery import Scenery
 from exactmdp.plot.subjects import Frame, Steps
 from exactmdp.results.base import Result
+from exactmdp.results.traces import Step, Trace
 from exactmdp.results.values import Value
-from exactmdp.teaching.traces import Step, Trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -20,8 +20,8 @@ from exactmdp.plot.typeset import has_symbols
 from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation, evaluate
 from exactmdp.results.solution import solve
+from exactmdp.results.traces import Step, Trace
 from exactmdp.results.values import Value
-from exactmdp.teaching.traces import Step, Trace
 
 Actions: TypeAlias = Mapping[Hashable, Collection[Hashable]]  # by state
 Steps: TypeAlias = Trace | Sequence[Step]
@@ -84,7 +84,7 @@ def steps_of(subject: Any, wanted: Sequence[int] | None, most: int) -> list[Step
 def frame_of_step(step: Step, show: str, policy: object) -> Frame:
     """A round of policy iteration shows the policy that it evaluated; a sweep, every action that gave its values."""
     mdp = step.values.mdp
-    if policy is None and step.title.startswith("round") and show != "q":
+    if policy is None and step._origin.sweep is None and show != "q":
         policy = step.policy
     actions = (step.greedy_actions or {}) if policy is None else actions_taken(mdp, policy)
     if show == "q":

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 
 import sympy
 from sympy.printing.conventions import split_super_sub
-from sympy.printing.pretty.pretty_symbology import greek_unicode
 
-from exactmdp.display import printing, tables
+from exactmdp.display import printing, tables, tex
 from exactmdp.display.decimals import short
 from exactmdp.errors import ExactMDPError, fixing
 from exactmdp.extras import require
@@ -23,7 +22,7 @@ from exactmdp.results.values import Value
 
 SMALLEST = 8  # points; no text is set smaller, but for subscripts and exponents
 _LONGEST_FORMULA = 600  # characters
-_GREEK = greek_unicode | {"lambda": "λ", "Lambda": "Λ", "varepsilon": "ε", "varphi": "φ"}
+_GREEK = {command[1:]: letter for command, letter in tex.LETTERS.items() if letter in tex.GREEK}
 _SIGNS = {"-": "−", " - ": " − ", "oo": "∞", "pi": "π", "sqrt": "√", "<=": "≤", ">=": "≥", "Max": "max", "Min": "min"}
 _SIGNS |= {"nan": "undefined"}
 _TOKENS = (r"\*\*", " [-+] ", "[<>]=", "[A-Za-z]+", r"[\d.]+", ".")

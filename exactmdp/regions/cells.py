@@ -42,7 +42,7 @@ class Cell:
     def condition(self) -> Boolean:
         return sympy.true
 
-    def description(self) -> Boolean | str:
+    def description(self) -> Boolean:
         return sympy.And(*self.inequalities())
 
     def sample(self) -> dict[str, fmpq]:
@@ -128,6 +128,12 @@ class Parametric:
     def condition(self) -> Boolean:
         """Where the model is defined."""
         return sympy.And(self.domain.condition, *(sympy.Ne(self.field.expression(d), 0) for d in self.divisors))
+
+    @functools.cached_property
+    def prices(self) -> list[int]:
+        """The positions of the field's generators that only the rewards hold."""
+        others = field_of(numbers_of(self.definition, rewards=False)).generators
+        return [i for i, generator in enumerate(self.field.generators) if generator not in others]
 
     @property
     def is_line(self) -> bool:

@@ -11,14 +11,13 @@ import sympy
 from sympy.utilities.iterables import sift
 
 from exactmdp.algebra.arrays import Element
-from exactmdp.algebra.expressions import polynomial_expression
 from exactmdp.algebra.orders import Fact, PointOrder
 from exactmdp.algebra.polyhedra import Polyhedron, is_affine, primitive, rows_of, short_point
 from exactmdp.algebra.ratio import SCALARS, parts, terms_of
 from exactmdp.algebra.smt import Inequality, Point, Prover
 from exactmdp.budget import thresholds
-from exactmdp.model.domain import Constraint
 from exactmdp.regions.cells import Parametric
+from exactmdp.regions.readable import Rewriter
 
 _FACTORED_TERMS = 2000  # past this, factoring costs more than the solve, and nobody reads the result
 _WITNESSES = 100
@@ -156,11 +155,13 @@ class Simplifier:
         witnesses = (point for point in self.points if all(f(*point) > 0 for f in polynomials))
         return next(witnesses, None) or self.prover.point([*(f for f, _ in self.domain), *polynomials])
 
-    def relation(self, inequality: Inequality) -> Any:
+    def relation(self, inequality: Inequality, *, may_divide: bool = False) -> Any:
         polynomial, strict = inequality
         if strict and len(factors := self._factors(polynomial)) == 1 and factors[0][1] == 2:
             equal = self.relation((factors[0][0], False))
             return sympy.Ne(equal.lhs, equal.rhs, evaluate=False)
-        return Constraint(
-            polynomial_expression(self.field.split(polynomial)[0], self.field.generators), strict
-        ).relation()
+        return self._rewriter.relation(polynomial, strict, may_divide=may_divide)
+
+    @cached_property
+    def _rewriter(self) -> Rewriter:
+        return Rewriter(self.field, self.model.domain, self.model.prices)

@@ -86,8 +86,8 @@ class IntervalCell(Cell):
         relations = self._relations(self.intervals[0]) if len(self.intervals) == 1 else [self.condition()]
         return [relation for relation in relations if relation not in known]
 
-    def description(self) -> str:
-        return " or ".join(describe(self.symbol.name, interval) for interval in self.intervals)
+    def description(self) -> Boolean:
+        return self.condition()
 
     def union(self, cells: Sequence[IntervalCell]) -> Boolean:
         return self._condition_of(_joined(interval for cell in cells for interval in cell.intervals))
@@ -142,7 +142,7 @@ def _joined(intervals: Iterable[Interval]) -> list[Interval]:
     return found
 
 
-def describe(name: str, interval: Interval) -> str:
+def _describe(name: str, interval: Interval) -> str:
     """Such as ``0 <= gamma <= 5/9``; an end that is long in exact form is given as a decimal, marked as near."""
 
     def show(end: Algebraic) -> str:
@@ -245,7 +245,7 @@ def _solve_beside(
         answer = model.solve(order, is_near=True)
     except NoValueError as error:
         low, high = (point, _reach(order, end))[::side]
-        where = describe(next(iter(model.domain.parameters)), (low, False, high, False))
+        where = _describe(next(iter(model.domain.parameters)), (low, False, high, False))
         raise NoValueError(f"for {where}, {error}; or leave that range out with {option('assume')}") from None
     low, high = (point, _reach(order, end))[::side]
     return model.to_keep(answer), OpenInterval(low, high, _jumps(model, model.graph_facts(answer) + order.facts))

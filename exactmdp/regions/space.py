@@ -18,6 +18,7 @@ from exactmdp.algebra.orders import Fact, PointOrder
 from exactmdp.algebra.smt import Inequality, Point, Prover, holds
 from exactmdp.budget import spend
 from exactmdp.errors import NoValueError, UndecidedError, option
+from exactmdp.model.domain import conjunction
 from exactmdp.regions.cells import Cell
 from exactmdp.regions.inequalities import Simplifier, key, negation
 from exactmdp.solvers.answer import Answer
@@ -34,12 +35,15 @@ class InequalityCell(Cell):
         super().__init__(answer, simplifier.model.domain)
         self.simplifier, self.model = simplifier, simplifier.model
 
-    def inequalities(self) -> list[Boolean]:
-        pieces = [[self.simplifier.relation(inequality) for inequality in piece] for piece in self.pieces]
+    def _relations(self, *, may_divide: bool) -> list[Boolean]:
+        pieces = [[self.simplifier.relation(i, may_divide=may_divide) for i in piece] for piece in self.pieces]
         return pieces[0] if len(pieces) == 1 else [sympy.Or(*(sympy.And(*piece) for piece in pieces))]
 
+    def inequalities(self) -> list[Boolean]:
+        return self._relations(may_divide=True)
+
     def condition(self) -> Boolean:
-        return sympy.And(*self.inequalities(), self.model.condition)
+        return conjunction(*self._relations(may_divide=False), self.model.condition)
 
     def union(self, cells: Sequence[InequalityCell]) -> Boolean:
         return self.model.condition if self.model.criterion.is_continuous else super().union(cells)

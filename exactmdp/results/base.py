@@ -16,7 +16,7 @@ from exactmdp.algebra.fields import Field
 from exactmdp.algebra.numbers import whole
 from exactmdp.algebra.orders import order_of
 from exactmdp.budget import Budget
-from exactmdp.display import printing, tables
+from exactmdp.display import tables
 from exactmdp.display.decimals import decimal
 from exactmdp.errors import ExactMDPError, NoValueError, change, fixing, option, quote
 from exactmdp.linear.recurrences import Formulas
@@ -298,7 +298,7 @@ class Result(tables.Displayed):
         if len(ends) == 1 or self.mdp.definition.initial is not None:
             columns["stationary"] = self.stationary_distribution.__getitem__
             if self._has_only_constants():
-                columns["about"] = lambda state: decimal(self.stationary_distribution[state])
+                columns[tables.ABOUT] = lambda state: decimal(self.stationary_distribution[state])
         if len(ends) < len(self.classes):
             for i, states in ends.items() if 1 < len(ends) <= _SHOWN_ENDS else ():
                 name = tables.label(states[0]) if len(states) == 1 else f"class {i}"
@@ -362,13 +362,13 @@ class Result(tables.Displayed):
     def at(self, mapping: ParameterValues | None = None, /, **values: object) -> Any:
         raise NotImplementedError
 
-    def text(self, state: Hashable) -> str:
-        """A state's value in full, however long."""
-        return self.values.text(state)
+    def text(self, state: Hashable, *, places: int | None = None) -> str:
+        """A state's value in full, however long, or rounded to some decimal ``places``."""
+        return self.values.text(state, places=places)
 
-    def latex(self, state: Hashable) -> str:
-        """A state's value for LaTeX's mathematics mode."""
-        return self.values.latex(state)
+    def latex(self, state: Hashable, *, places: int | None = None) -> str:
+        """The same for LaTeX's mathematics mode."""
+        return self.values.latex(state, places=places)
 
     def stage(self, steps_left: int) -> Self:
         """With a horizon, the result when this many steps are left."""
@@ -389,14 +389,18 @@ class Result(tables.Displayed):
         else:
             guarantee = "exact" if self.exact else "inexact model, solved without rounding"
         steps = "" if self.steps_left is None else f", {tables.count(self.steps_left, 'step')} left"
-        where = "" if self.values_condition is sympy.true else f", where {printing.brief(self.values_condition, 400)}"
         kind = (
             "Markov chain" if self._is_plain_chain else "Values" if self.mdp.definition.store.is_chain else self._kind
         )
         unpaid = (
             "" if self._is_plain_chain or self.mdp.definition.has_rewards else ", all 0 as the model has no rewards"
         )
-        return f"{kind} ({guarantee}){steps}{where}{unpaid}"
+        return f"{kind} ({guarantee}){steps}{unpaid}"
+
+    @property
+    def _where(self) -> Boolean:
+        """The condition on the values, in the form that is best to read."""
+        return self.values_condition
 
     def _columns(self) -> dict[str, Callable[[Hashable], object]]:
         """Each column's heading, and a function from a state to its cell."""
@@ -405,7 +409,7 @@ class Result(tables.Displayed):
             self.values.title: self.values.__getitem__,
         }
         if self._has_only_constants():
-            columns["about"] = lambda state: decimal(self.values[state])
+            columns[tables.ABOUT] = lambda state: decimal(self.values[state])
         if self._criterion.has_bias:
             columns["bias"] = self.bias.__getitem__
         return columns
@@ -414,17 +418,23 @@ class Result(tables.Displayed):
         generators = self._answer.problem.field.generators
         return not self._numeric and not self.mdp.definition.has_any_horizon and all(g.is_number for g in generators)
 
-    def table(self, most: int | None = None) -> tables.Table:
-        """One row for each state, up to ``most`` rows."""
+    def _table(self, most: int | None) -> tables.Table:
         columns = self._chain_columns() if self._is_plain_chain else self._columns()
         rows = ([cell(state) for cell in columns.values()] for state in self.mdp.definition.store.states)
-        return tables.Table.of(self._title(), list(columns), rows, most)
+        return replace(tables.Table.of(self._title(), list(columns), rows, most), where=self._where)
 
-    def _grids(self) -> list[tables.Displayed]:
-        return [self.values]
+    def _grids(self) -> list[Values | ActionMap]:
+        return [self.values, self.bias] if self._criterion.has_bias else [self.values]
 
-    def shown(self) -> list[tables.Table]:
+    def layout(self, most: int | None) -> list[tables.Table]:
         if self._is_plain_chain or not tables.fits(self.mdp.grid) or not (self._numeric or self._has_only_constants()):
-            return super().shown()
-        first, *rest = (part.table(tables.SHOWN_ROWS) for part in self._grids())
+            return [without_repeats(self._table(most))]
+        first, *rest = (table for part in self._grids() for table in part.layout(most))
         return [replace(first, title=self._title()), *rest]
+
+
+def without_repeats(table: tables.Table) -> tables.Table:
+    """Without the greedy actions if none ties, or the decimals of whole numbers."""
+    exact = table.column(tables.ABOUT, -1)
+    table = table.without(tables.ABOUT) if all(x.is_Integer or not x.is_finite for x in exact) else table  # type: ignore[attr-defined]
+    return table.without("greedy") if table.column("greedy") == table.column("action") else table

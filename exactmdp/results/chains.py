@@ -21,7 +21,7 @@ class CommunicatingClass(NamedTuple):
 class Classes(tables.Displayed, tuple[CommunicatingClass, ...]):
     """In the order of their first states."""
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         rows = (
             [str(i), "recurrent" if recurrent else "transient", str(period), ", ".join(map(tables.label, states))]
             for i, (states, recurrent, period) in enumerate(self)

@@ -8,7 +8,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from exactmdp.algebra.fields import Field
-from exactmdp.model.domain import Domain, nonzero_divisors, order_on
+from exactmdp.model.domain import Domain, conjunction, nonzero_divisors, order_on
 from exactmdp.model.mdp import MDP, check_model
 from exactmdp.model.policy import Plan, read_policy
 from exactmdp.model.substitution import Assignment, ParameterValues, read_assignment
@@ -93,7 +93,7 @@ class Evaluation(Result):
     def _within(self, domain: Domain) -> Boolean:
         divisors = nonzero_divisors(numbers_of(self.mdp.definition, self._plan))
         own = self._criterion.holds(self._answer, domain)
-        return sympy.And(domain.condition, own, *(sympy.Ne(divisor, 0) for divisor in divisors))
+        return conjunction(domain.condition, own, *(sympy.Ne(divisor, 0) for divisor in divisors))
 
     @lazy
     def values_condition(self) -> Boolean:
@@ -109,8 +109,8 @@ class Evaluation(Result):
         domain = _generic_domain(self.mdp, self._plan).narrowed(conditions.for_infinities(definition, answer))
         variance = conditions.for_variance(definition, answer, exact_field(definition, self._plan))
         if not self._criterion.is_continuous:
-            return sympy.And(self._within(domain), variance)
-        return sympy.And(self._within(domain), conditions.for_stationary_distribution(definition, answer, domain))
+            return conjunction(self._within(domain), variance)
+        return conjunction(self._within(domain), conditions.for_stationary_distribution(definition, answer, domain))
 
     def at(self, mapping: ParameterValues | None = None, /, **values: object) -> Evaluation:
         """The same policy with parameters fixed. It is solved again, so it is right at exceptional points too."""

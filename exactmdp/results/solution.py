@@ -13,23 +13,24 @@ from sympy.logic.boolalg import Boolean
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import Field, field_of
 from exactmdp.budget import seconds_left
-from exactmdp.display import printing, tables
+from exactmdp.display import tables
 from exactmdp.errors import BudgetError, ExactMDPError, advice, fixing, option
-from exactmdp.model.domain import nonzero_divisors
+from exactmdp.model.domain import conjunction, nonzero_divisors
 from exactmdp.model.mdp import MDP, check_model
 from exactmdp.model.policy import ActionMap
 from exactmdp.model.substitution import ParameterValues, read_assignment
 from exactmdp.regions.cells import Cell, PointCell
 from exactmdp.regions.search import cell_at, find_cells
 from exactmdp.results import conditions
-from exactmdp.results.base import Result, by_method, lazy
+from exactmdp.results.base import Result, by_method, lazy, without_repeats
 from exactmdp.results.methods import Method
-from exactmdp.results.values import ByCases
+from exactmdp.results.values import ByCases, Values
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.problem import compile_problem, exact_field, numbers_of
 
 _SEARCH_SECONDS = 600
+_LISTED_CHANGES = 12
 _LISTED_STATES = 4  # a longer policy is shown by how it differs from the region before
 
 
@@ -174,13 +175,15 @@ class _Optimum(Result):
     def condition(self) -> Boolean:
         """Where the policy is optimal and the formulas hold. Elsewhere, :meth:`at` still gives the right answer."""
         if self.mdp.definition.has_any_horizon:
-            divisors = (sympy.Ne(divisor, 0) for divisor in nonzero_divisors(numbers_of(self.mdp.definition)))
-            return sympy.And(self.mdp.domain, self._criterion.holds(self._answer, self._domain), *divisors)
+            return sympy.And(self.mdp.domain, self._criterion.holds(self._answer, self._domain), *self._divisors())
         return self._cells[0].condition() if len(self._cells) == 1 else self._cells[0].union(self._cells)
+
+    def _divisors(self) -> list[Boolean]:
+        return [sympy.Ne(divisor, 0) for divisor in nonzero_divisors(numbers_of(self.mdp.definition))]
 
     @lazy
     def inequalities(self) -> tuple[Boolean, ...]:
-        """The conditions that mark the region out within the model's domain."""
+        """What marks the region out within the model's domain, each solved for a parameter if possible."""
         return tuple(self._only_cell("inequalities").inequalities())
 
     @lazy
@@ -192,15 +195,26 @@ class _Optimum(Result):
         """The optimum with parameters fixed. It is solved again, so it is right at exceptional points too."""
         return self._at_own_stage(_solve(self.mdp.subs(mapping, **values), self._method, keep_constants=True))
 
+    @property
+    def _is_point(self) -> bool:
+        """Whether this is an exceptional point, where the values are those of the model with its parameters fixed."""
+        return isinstance(self._cells[0], PointCell)
+
+    @property
+    def _where(self) -> Boolean:
+        if len(self.mdp.parameters) < 2 or self.mdp.definition.has_any_horizon:
+            return self.condition
+        return conjunction(*self.inequalities, self.mdp.domain, *self._divisors())
+
     def _columns(self) -> dict[str, Callable[[Hashable], object]]:
         if self.steps_left == 0 or self.mdp.definition.store.is_chain:
             return super()._columns()
         return super()._columns() | {"action": self.policy.cell, "greedy": self.greedy_actions.cell}
 
-    def _grids(self) -> list[tables.Displayed]:
+    def _grids(self) -> list[Values | ActionMap]:
         if self.steps_left == 0 or self.mdp.definition.store.is_chain:
-            return [self.values]
-        return [self.values, self.greedy_actions if self._criterion.is_continuous else self.policy]
+            return super()._grids()
+        return [*super()._grids(), self.greedy_actions if self._criterion.is_continuous else self.policy]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -242,37 +256,36 @@ class Solution(_Optimum):
             return stage
         return _solve(self.mdp.replace(horizon=stage.steps_left), self._method)  # type: ignore[return-value]
 
-    def table(self, most: int | None = None) -> tables.Table:
-        """One row for each state; with several regions, one for each region and state."""
+    def _table(self, most: int | None) -> tables.Table:
         if len(self._cells) < 2:
-            return super().table(most)
+            return super()._table(most)
         header = ["region", "where", *self.regions[0].table(0).header]
         rows = (
             [str(i), region.condition, *row] for i, region in enumerate(self.regions) for row in region.table(most).rows
         )
         return tables.Table.of(f"Optimal values in {len(self._cells)} regions", header, rows, most)
 
-    def shown(self) -> list[tables.Table]:
+    def layout(self, most: int | None) -> list[tables.Table]:
+        """With several regions: where each policy is optimal, and in the whole form the values in each region."""
         if len(self._cells) < 2:
-            return super().shown()
-        guarantee = "exact" if self.exact else "inexact model"
-        within = "" if self.mdp.domain is sympy.true else f", for {printing.brief(self.mdp.domain, 400)}"
-        title = f"Optimal policies ({guarantee}) in {len(self._cells)} regions{within}"
-        header = [
-            "region",
-            "where",
-            "policy" if len(self.regions[0].policy) <= _LISTED_STATES else "policy, then changes",
-        ]
-        order = (0, 1, 2) if len(self.mdp.parameters) == 1 else (0, 2, 1)  # inequalities are long, so they go last
-        rows = ([str(i), cell.description(), self._changes(i)] for i, cell in enumerate(self._cells))
-        return [
-            tables.Table.of(title, [header[k] for k in order], ([r[k] for k in order] for r in rows), tables.SHOWN_ROWS)
-        ]
+            return super().layout(most)
+        title = f"Optimal policies ({'exact' if self.exact else 'inexact model'}) in {len(self._cells)} regions"
+        is_line, is_listed = len(self.mdp.parameters) == 1, len(self.regions[0].policy) <= _LISTED_STATES
+        header = ["region", "where", "policy" if is_listed else "policy, then changes"]
+        order = (0, 1, 2) if is_line else (0, 2, 1)  # inequalities are long, so they go last
+        rows = ([str(i), cell.description(), self._changes(i, most)] for i, cell in enumerate(self._cells))
+        overview = tables.Table.of(title, [header[k] for k in order], ([r[k] for k in order] for r in rows), most)
+        found = [overview if is_line else replace(overview, where=self.mdp.domain)]
+        for i, region in enumerate(self.regions if most is None else ()):
+            table = without_repeats(region.table()).without("action")
+            found.append(replace(table, title=f"Values in region {i}", where=sympy.true))
+        return found
 
-    def _changes(self, i: int) -> str:
+    def _changes(self, i: int, most: int | None) -> str:
         policy = self.regions[i].policy
         before: ActionMap | dict[Hashable, Hashable] = (
             self.regions[i - 1].policy if i and len(policy) > _LISTED_STATES else {}
         )
         changed = [f"{tables.label(s)}: {policy.cell(s)}" for s in policy if s not in before or before[s] != policy[s]]
-        return ", ".join(changed[:12]) + (", ..." if len(changed) > 12 else "") or "the same first step"
+        shown = changed if most is None or len(changed) <= _LISTED_CHANGES else [*changed[:_LISTED_CHANGES], "..."]
+        return ", ".join(shown) or "the same first step"

@@ -18,7 +18,7 @@ from exactmdp.algebra.balls import ROUNDOFF, UNDERFLOW
 from exactmdp.algebra.constants import to_float
 from exactmdp.budget import Budget, spend
 from exactmdp.display import printing, tables
-from exactmdp.display.decimals import short
+from exactmdp.display.decimals import read_places, rule_for
 from exactmdp.errors import UnknownNameError, quote
 from exactmdp.linear.vectors import LazyVector
 from exactmdp.model.mdp import MDP
@@ -122,21 +122,27 @@ class Values(tables.Displayed, Mapping[Any, Any]):
             return np.array(list(map(to_float, values)), dtype=dtype)
         return values if dtype is None else values.astype(dtype)
 
-    def text(self, *key: Hashable) -> str:
-        """A value in full, however long."""
-        return printing.text(self[key[0] if len(key) == 1 else key])
+    def text(self, *key: Hashable, places: int | None = None) -> str:
+        """A value in full, however long, or rounded to some decimal ``places``."""
+        value = self[key[0] if len(key) == 1 else key]
+        return printing.text(value, rule_for(value, read_places(places)))
 
-    def latex(self, *key: Hashable) -> str:
-        """A value for LaTeX's mathematics mode."""
-        return printing.latex(self[key[0] if len(key) == 1 else key])
+    def latex(self, *key: Hashable, places: int | None = None) -> str:
+        """The same for LaTeX's mathematics mode."""
+        value = self[key[0] if len(key) == 1 else key]
+        return printing.latex(value, rule_for(value, read_places(places)))
 
-    def table(self, most: int | None = None) -> tables.Table:
-        by_state = len(self._header) == 1
-        if most is not None and by_state and tables.fits(self.mdp.grid) and not self.is_symbolic():
-            return tables.Table.of_grid(self.title, self.mdp.grid, lambda state: short(self[state]))
-        shown = 1 if self.mdp.definition.store.is_chain else 2
+    def _table(self, most: int | None) -> tables.Table:
+        by_state, shown = len(self._header) == 1, 1 if self.mdp.definition.store.is_chain else 2
         rows = ([*map(tables.label, [key] if by_state else key[:shown]), self[key]] for key in self)
         return tables.Table.of(self.title, [*self._header[:shown], "value"], rows, most)
+
+    @property
+    def suits_grid(self) -> bool:
+        return len(self._header) == 1 and tables.fits(self.mdp.grid) and not self.is_symbolic()
+
+    def layout(self, most: int | None) -> list[tables.Table]:
+        return self.mdp.on_grid(self._table(most), self.__getitem__, self) if self.suits_grid else [self._table(most)]
 
     def is_symbolic(self) -> bool:
         return any(getattr(self[key], "free_symbols", None) for key in self)

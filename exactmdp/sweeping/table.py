@@ -10,7 +10,6 @@ import sympy
 from exactmdp.algebra.arrays import Array
 from exactmdp.algebra.constants import to_float
 from exactmdp.display import tables
-from exactmdp.display.decimals import short
 from exactmdp.errors import ExactMDPError
 from exactmdp.model.mdp import MDP
 from exactmdp.sweeping.lines import Outcome
@@ -86,14 +85,13 @@ class Sweep(tables.Displayed, Sequence[Row]):
         rows = [o.values if o.values.dtype != object else list(map(to_float, o.values)) for o in self._outcomes]
         return np.array(rows, dtype=float).reshape(len(self.points), len(self.states))
 
-    def table(self, most: int | None = None) -> tables.Table:
-        """Up to ``most`` rows."""
+    def _table(self, most: int | None) -> tables.Table:
         names, terminal = list(self.points[0]) if self.points else [], set(self.mdp.terminal)
         rows = (
             [
                 *(tables.label(row[name]) for name in (*names, "state")),
                 "" if row["state"] in terminal else tables.label(row["action"]),
-                row["value"] if most is None else short(row["value"]),
+                row["value"],
             ]
             for row in self
         )

@@ -13,14 +13,17 @@ from exactmdp.algebra.constants import as_floats
 from exactmdp.algebra.fields import Floats
 from exactmdp.budget import spend, watched
 from exactmdp.checking.report import subject_of
-from exactmdp.display import printing, tables
+from exactmdp.display import fitting, printing, tables, tex
+from exactmdp.display.decimals import read_places, rule_for
+from exactmdp.display.formulas import Display, Formula, Printed
 from exactmdp.errors import one_of
 from exactmdp.model.mdp import MDP, check_model
 from exactmdp.model.policy import Plan, Rule, read_policy
 from exactmdp.solvers.criteria import criterion_of
-from exactmdp.solvers.problem import compile_problem, exact_field, final_values, float_field, probabilities_in
+from exactmdp.solvers.problem import Problem, compile_problem, exact_field, final_values, float_field, probabilities_in
 
 _FORMS = ("v", "q", "c")
+_STACKED = 10
 
 
 class Unknown(sympy.Symbol):
@@ -35,7 +38,7 @@ class Unknown(sympy.Symbol):
     def _latex(self, _: object) -> str:
         head, _, inside = self.name.partition("(")
         letter, _, stage = head.partition("_")
-        return letter + (f"_{{{stage}}}" if stage else "") + rf"(\text{{{printing.latex_text(inside[:-1])}}})"
+        return letter + (f"_{{{stage}}}" if stage else "") + rf"(\text{{{tex.escape(inside[:-1])}}})"
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -63,70 +66,98 @@ class Equations(tables.Displayed, tuple[sympy.Eq, ...]):
         """The equation of a state, or of a ``(state, action)``. With a horizon, it is that of the first step."""
         return dict(zip(self.subjects, self, strict=True))
 
-    def text(self) -> str:
-        """Every equation in full, one on each line."""
-        return "\n".join(map(_text, self))
+    def text(self, *, places: int | None = None) -> str:
+        """Every equation in full, one on each line. With ``places``, decimals stand in for the fractions."""
+        return _text(self, places)
 
-    def latex(self) -> str:
-        """An ``align*`` environment, which needs the package amsmath."""
-        return _aligned(self, "align*")
+    def latex(self, *, places: int | None = None) -> str:
+        """An ``align*`` environment that fits a page. It needs the package amsmath."""
+        return _display(self, places).latex()
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def html(self, *, places: int | None = None) -> str:
+        """The same in MathML."""
+        return _display(self, places).html()
+
+    def _table(self, most: int | None) -> tables.Table:
         return tables.Table.of(self.title, ["unknown", "equals"], (equation.args for equation in self), most)
 
-    def _cut(self) -> str:
-        rest = len(self) - tables.SHOWN_ROWS
-        return f"... and {rest:,} more" if rest > 0 else ""
-
-    def __repr__(self) -> str:
-        footer = f"\n{self._cut()}; see .text()" if self._cut() else ""
-        return "\n".join(map(_text, self[: tables.SHOWN_ROWS])) + footer
-
-    def _repr_latex_(self) -> str:
-        return f"$${_aligned(self[: tables.SHOWN_ROWS], 'aligned', self._cut())}$$"
-
-    def _repr_html_(self) -> None:  # type: ignore[override]
-        return None  # a notebook then typesets the LaTeX
+    def _shown(self, format: str) -> str:
+        shown, rest = self[: tables.SHOWN_ROWS], len(self) - tables.SHOWN_ROWS
+        body = _text(shown, None) if format == "text" else getattr(_display(shown, None), format)()
+        return body + (f"\n... and {rest:,} more; see .text()" if rest > 0 else "")
 
 
-def _text(equation: sympy.Eq) -> str:
-    return f"{equation.lhs.name} = {printing.text(equation.rhs)}"
+def _right_side(equation: sympy.Eq, places: int | None) -> Printed:
+    return Printed(equation.rhs, rule_for(equation, read_places(places)))
 
 
-def _aligned(equations: Iterable[sympy.Eq], environment: str, footer: str = "") -> str:
-    lines = [f"{printing.latex(equation.lhs)} &= {_stacked(equation.rhs)}" for equation in equations]
-    lines += [rf"&\text{{{footer}}}"] if footer else []
-    return "\n".join([rf"\begin{{{environment}}}", " \\\\\n".join(lines), rf"\end{{{environment}}}"])
+def _text(equations: Iterable[sympy.Eq], places: int | None) -> str:
+    return "\n".join(f"{equation.lhs.name} = {_right_side(equation, places).text}" for equation in equations)
 
 
-def _stacked(side: sympy.Expr) -> str:
-    """The alternatives of a maximum one above the other, since side by side they overrun the page."""
-    if not isinstance(side, (sympy.Max, sympy.Min)) or all(option.is_Atom for option in side.args):
-        return printing.latex(side)
-    options = r" \\ ".join(map(printing.latex, side.args))
-    return rf"\{type(side).__name__.lower()} \left\{{ \begin{{array}}{{l}} {options} \end{{array}} \right\}}"
+def _display(equations: Iterable[sympy.Eq], places: int | None) -> Display:
+    return Display([(Printed(e.lhs), Formula("", f"= {_stacked(_right_side(e, places))}")) for e in equations])
 
 
-class _Writer:
-    """Writes V, Q and C in terms of one another. A stage is the steps left, or None without a horizon."""
+def _stacked(side: Printed) -> str:
+    """A few alternatives of a maximum stand one above the other."""
+    extreme = side.value
+    if not isinstance(extreme, (sympy.Max, sympy.Min)) or all(option.is_Atom for option in extreme.args):
+        return side.latex
+    options = r" \\ ".join(printing.latex(option, side.rule) for option in printing.in_printed_order(extreme))
+    stack = rf"\{type(extreme).__name__.lower()} \left\{{ \begin{{array}}{{l}} {options} \end{{array}} \right\}}"
+    return stack if len(extreme.args) <= _STACKED and fitting.width(stack) < 0.7 * fitting.PAGE_WIDTH else side.latex
 
-    def __init__(self, mdp: MDP, plan: Plan | None) -> None:
+
+class Writer:
+    """Writes V, Q and C in terms of one another. A stage is the steps left, or None without a horizon.
+
+    An inexact model's numbers are floats, unless they must be ``exact``. With ``sums``, as in a sweep, there is no
+    gain.
+    """
+
+    def __init__(self, mdp: MDP, plan: Plan | None, *, exact: bool = False, sums: bool = False) -> None:
         definition, store = mdp.definition, mdp.definition.store
-        self.mdp, self.plan, self.store, self.average = mdp, plan, store, criterion_of(definition).has_bias
+        self.mdp, self.plan, self.store = mdp, plan, store
+        self.average = criterion_of(definition).has_bias and not sums
         self.parameters = plan.domain.parameters if plan else mdp.parameters
-        floats = not self.parameters and (definition.inexact or (plan is not None and plan.inexact))
+        floats = not exact and not self.parameters and (definition.inexact or (plan is not None and plan.inexact))
         self.field = float_field(definition, plan) if floats else exact_field(definition, plan)
-        self.problem = problem = compile_problem(definition, self.field)
-        self.rewards, self.chances = self._numbers(problem.rewards), self._numbers(problem.matrix.weights)
-        self.final = self._numbers(Coded(final_values(definition, problem)))
         self.discount = sympy.Float(float(mdp.discount)) if floats and mdp.discount != 1 else mdp.discount
-        self.first, self.starts, self.targets = store.first.tolist(), store.starts.tolist(), store.targets.tolist()
-        self.terminal, self.owner = store.is_terminal.tolist(), store.owner.tolist()
-        states, actions = store.states, store.actions.dense().tolist()
-        self.state_names = _distinct(subject_of("", state) for state in states)
-        self.choice_names = _distinct(subject_of("", states[s], a) for s, a in zip(self.owner, actions, strict=True))
+        self.first, self.starts, self.targets = store.first, store.starts, store.targets
+        self.terminal, self.owner = store.is_terminal, store.owner
         self._shares: dict[Rule, list[sympy.Expr]] = {}
         self._written: dict[tuple[int, int | None, bool], sympy.Expr] = {}
+
+    @cached_property
+    def problem(self) -> Problem:
+        return compile_problem(self.mdp.definition, self.field)
+
+    @cached_property
+    def rewards(self) -> list[sympy.Expr]:
+        return self._numbers(self.problem.rewards)
+
+    @cached_property
+    def chances(self) -> list[sympy.Expr]:
+        return self._numbers(self.problem.matrix.weights)
+
+    @cached_property
+    def final(self) -> list[sympy.Expr]:
+        return self._numbers(Coded(final_values(self.mdp.definition, self.problem)))
+
+    @cached_property
+    def state_names(self) -> list[str]:
+        return _distinct(subject_of("", state) for state in self.store.states)
+
+    @cached_property
+    def choice_names(self) -> list[str]:
+        pairs = zip(self.owner.tolist(), self.store.actions.dense().tolist(), strict=True)
+        return _distinct(subject_of("", self.store.states[s], a) for s, a in pairs)
+
+    @property
+    def ranks_by_q(self) -> bool:
+        """Whether the best action is the one with the best Q, whatever gain it leads to."""
+        return not self.average or (self.has_one_gain and self.plan is None)
 
     def _numbers(self, numbers: Coded) -> list[sympy.Expr]:
         if not isinstance(self.field, Floats):
@@ -145,7 +176,7 @@ class _Writer:
         """With a single end component and no terminal state, every state has the same gain."""
         problem = self.problem if self.plan is None else self.problem.under(self.plan.rules[0])
         labels = problem.graph.end_components()[0]
-        return not any(self.terminal) and len(np.unique(labels[labels >= 0])) == 1
+        return not self.terminal.any() and len(np.unique(labels[labels >= 0])) == 1
 
     def gain(self, state: int) -> sympy.Expr:
         if not self.average or self.terminal[state]:
@@ -257,7 +288,7 @@ def bellman_equations(mdp: MDP, policy: object = None, *, form: str = "v", in_te
     """
     check_model(mdp)
     form, given = _read_form(form), _read_form(form if in_terms_of is None else in_terms_of)
-    writer = _Writer(mdp, None if policy is None else read_policy(mdp, policy))
+    writer = Writer(mdp, None if policy is None else read_policy(mdp, policy))
     rows = writer.gain_equations() if form == given else []
     for stage in [None] if mdp.horizon is None else range(mdp.horizon + 1):
         rows += writer.equations(form, given, stage)

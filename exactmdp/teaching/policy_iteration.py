@@ -18,10 +18,10 @@ from exactmdp.model.policy import ActionMap, Rule, read_policy
 from exactmdp.results.base import greedy_map
 from exactmdp.results.evaluation import evaluate
 from exactmdp.results.methods import Method
+from exactmdp.results.traces import Origin, Step, Trace
 from exactmdp.solvers import iteration
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.floating.guess import ending_policy
-from exactmdp.teaching.traces import Step, Trace
 from exactmdp.teaching.value_iteration import Sweeper, guarantee
 
 
@@ -158,4 +158,4 @@ class _Rounds:
         sweeper = self.sweeper
         q = sweeper.problem.q(sweeper.vector)
         greedy = greedy_map(self.mdp, sweeper.problem.greedy(sweeper.order, q)[2])
-        return Step(title, sweeper.values(), policy, sweeper.action_values(q), greedy)
+        return Step(title, sweeper.values(), policy, sweeper.action_values(q), greedy, _origin=Origin(is_partial=True))

@@ -22,9 +22,9 @@ from exactmdp.model.domain import Domain, order_on
 from exactmdp.model.mdp import MDP, check_model
 from exactmdp.model.policy import ActionMap, Plan, Rule, read_policy
 from exactmdp.results.methods import Method
+from exactmdp.results.traces import Origin, Step, Trace
 from exactmdp.results.values import ActionValues, Values
 from exactmdp.solvers.problem import Problem, compile_problem, final_values, float_field, numbers_of
-from exactmdp.teaching.traces import Step, Trace
 
 MAX_FORMULA_NODES = 20_000  # undecided maxima nest, so a formula can double with each sweep
 
@@ -214,13 +214,18 @@ def value_iteration(
         raise ExactMDPError(f"the list has {len(plan.rules)} policies and there are {sweeps} sweeps; ask for fewer")
     sweeper = Sweeper(mdp, plan, start, method)
     chains = [sweeper.problem.under(rule) for rule in reversed(plan.rules)] if plan else []
-    steps = [Step("start", sweeper.values())]
+    steps = [Step("start", sweeper.values(), _origin=Origin(0, domain=sweeper.domain))]
     for done in range(sweeps):
+        title, origin = (
+            f"sweep {done + 1}",
+            Origin(done + 1, steps[-1].values, in_place, None, steps[0].values, sweeper.domain),
+        )
         if plan is None:
-            steps.append(sweeper.optimise(f"sweep {done + 1}", in_place=in_place))
+            steps.append(dataclasses.replace(sweeper.optimise(title, in_place=in_place), _origin=origin))
         else:
             sweeper.evaluate(chains[done % len(chains)], in_place=in_place)
-            steps.append(Step(f"sweep {done + 1}", sweeper.values()))
+            followed = ActionMap(mdp, "policy", plan.rules[-1 - done % len(chains)])
+            steps.append(Step(title, sweeper.values(), _origin=origin._replace(followed=followed)))
     converged = sweeps > 0 and not sweeper.numeric and all(steps[-1][s] == steps[-2][s] for s in mdp.states)
     name = "Value iteration" if plan is None else "Iterative policy evaluation"
     title = f"{name} ({guarantee(sweeper.exact, sweeper.numeric)}), {tables.count(sweeps, 'sweep')}"

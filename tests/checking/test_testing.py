@@ -18,7 +18,7 @@ def test_the_tolerance_is_absolute():
 
 @pytest.mark.parametrize(
     ("values", "hint"),
-    [(BEST - 3, "stop early"), (-BEST, "wrong sign"), (0.9 * BEST, "times the discount"), (BEST * math.nan, "nan")],
+    [(BEST - 3, "one constant"), (-BEST, "wrong sign"), (0.9 * BEST, "first reward"), (BEST * math.nan, "nan")],
 )
 def test_usual_mistakes_are_named(values, hint):
     with pytest.raises(AssertionError, match=hint):

@@ -40,10 +40,32 @@ def test_solve_a_csv_file():
     assert record("solve model.csv --discount 0.9 --terminal end")["values"] == {"start": "10/11", "end": "0"}
 
 
-def test_solve_prints_every_state_of_the_gridworld():
-    printed = run("solve gridworld_5x5").stdout
-    assert re.search(r"\(0, 1\) +1000000/40951", printed)  # 10/(1 - 0.9^5)
-    assert "(4, 4)" in printed
+def test_solve_prints_the_two_grids_of_the_book():
+    lines = run("solve gridworld_5x5").stdout.splitlines()
+    assert lines[1].split() == ["21.98", "24.42", "21.98", "19.42", "17.48"]  # A is worth 10/(1 - 0.9^5)
+    assert lines[9].split() == ["↑→", "↑", "↑←", "←", "←"]
+    assert len(lines) == 13
+    assert "1000000/40951" in run("solve gridworld_5x5 --format text").stdout
+    assert "22.0  24.4  22.0  19.4  17.5" in run("solve gridworld_5x5 --places 1").stdout
+
+
+def test_explain():
+    sweep = "explain world_4x3 --discount 0.5 --sweep 2 --start (4,3)=1,(4,2)=-1 --state (3,3) --notation aima"
+    assert "U_2(3, 3) = max(0.152, -0.008, -0.04, 0.376) = 0.376" in run(sweep).stdout
+    assert "cool switches" in run("explain racing_car --round 1").stdout
+    assert "2*gamma - 1 = 0" in run("explain left_or_right --set discount=gamma").stdout
+    assert r"\begin{align*}" in run("explain racing_car --policy uniform --format latex").stdout
+    assert "--state '1'" in run("explain gambler", 2).stderr
+    assert "ends after round 2" in run("explain racing_car --round 3", 2).stderr
+
+
+def test_grading():
+    assert "V_2(warm)" in run("verify racing_car --sweep 2 --values cool=2.75 --complete", 1).stdout
+    run("verify racing_car --values cool=3.49 --tolerance 0.02")
+    run("verify racing_car --values cool=4 --places 2", 1)
+    feedback = run("verify racing_car --values cool=2.75,warm=1.75 --feedback", 1).stdout
+    assert "after 2 sweeps" in feedback
+    assert "3.5" not in feedback
 
 
 def test_evaluate_gives_the_closed_form():

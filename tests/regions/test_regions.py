@@ -194,9 +194,9 @@ def test_the_optimum_on_a_root_of_degree_100():
     start = there.mdp.states[0]
     assert len(there.greedy_actions[start]) == 2
     assert there.values[start] == 0  # the two streams are each other's negatives
-    assert "about" in repr(there)
+    assert "~-44.3867" in repr(there)
 
 
 def test_an_interval_typesets_as_a_chain():
     table = em.solve(choice({"a": "x", "b": "1/2"}, assume="0 < x < 1")).table().latex()
-    assert r"$0 < x \leq \frac{1}{2}$" in table
+    assert r"$\displaystyle 0 < x \leq \frac{1}{2}$" in table

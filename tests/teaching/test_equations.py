@@ -1,7 +1,5 @@
 import itertools
 import pickle
-import shutil
-import subprocess
 from fractions import Fraction
 
 import pytest
@@ -9,6 +7,7 @@ import sympy
 
 import exactmdp as em
 from tests import brute_force
+from tests.latex import compiled, needs_latex
 from tests.random_models import random_policy
 from tests.small_models import drawn
 
@@ -99,7 +98,7 @@ def test_an_inexact_model_shows_floats():
     assert str(equation.rhs) == "0.5*V(s) + 1.4142135623731"
 
 
-@pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")
+@needs_latex
 def test_the_latex_compiles(tmp_path):
     model = awkward_model()
     numbers = model.subs(p_1=0.5, r_a_b=2, gamma=0.5)
@@ -115,12 +114,7 @@ def test_the_latex_compiles(tmp_path):
     parts += [thing._repr_latex_() for thing in shown]
     body = "\n\n".join(parts)
     assert r"V(\text{a\_b \& 50\%})" in body
-    (tmp_path / "notes.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}", encoding="utf-8"
-    )
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "notes.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
-    assert done.returncode == 0, done.stdout[-2000:]
+    compiled(body, tmp_path)
 
 
 def test_html_shows_names_as_text():

@@ -64,7 +64,7 @@ def _last_improvement():
 
 
 def _section(key, entry):
-    table = report_on(key).table(100)
+    table = report_on(key).table(100).abridged()
     seen = f"Seen in {entry.seen_in}: {_escaped(entry.copy)}."
     return (
         f'### {_escaped(entry.title)}\n\n{seen} `em.examples.PRINTED["{key}"]`\n\n{table.title}.\n\n{table.markdown()}'

@@ -1,17 +1,29 @@
 """The steps that a trace keeps, and how they print."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from exactmdp.display import tables
-from exactmdp.display.decimals import short
+from exactmdp.model.domain import Domain
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import ActionMap
 from exactmdp.results.values import ActionValues, Value, Values
 
 _SHOWN_STEPS = 12
 _STATES_ACROSS = 8
+
+
+class Origin(NamedTuple):
+    """How a step came about, for its working and for judging claims on it."""
+
+    sweep: int | None = None  # None for a round of policy iteration
+    before: Values | None = None
+    in_place: bool = False
+    followed: ActionMap | None = None  # the policy that a sweep evaluates
+    start: Values | None = None
+    domain: Domain | None = None  # the model's, unless the start or the policy has parameters of its own
+    is_partial: bool = False  # a round's values come from sweeps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +55,7 @@ class Step(tables.Displayed):
     q_values: ActionValues | None = None
     greedy_actions: ActionMap | None = None
     bias: Values | None = None
+    _origin: Origin = Origin()  # noqa: RUF009
 
     def __getitem__(self, state: Hashable) -> Value:
         return self.values[state]
@@ -51,20 +64,22 @@ class Step(tables.Displayed):
         """The state's action as text; nothing if it has none."""
         return self.policy.cell(state) if self.policy is not None else ""
 
-    def table(self, most: int | None = None) -> tables.Table:
+    def _table(self, most: int | None) -> tables.Table:
         columns: dict[str, Callable[[Hashable], object]] = {"state": tables.label, self.values.title: self.__getitem__}
         columns |= {} if self.bias is None else {"bias": self.bias.__getitem__}
         columns |= {} if self.policy is None or self.values.mdp.definition.store.is_chain else {"action": self.action}
         return tables.Table.of(self.title, list(columns), ([f(s) for f in columns.values()] for s in self.values), most)
 
-    def shown(self) -> list[tables.Table]:
-        grid = self.values.mdp.grid
-        if not tables.fits(grid) or self.values.is_symbolic():
-            return super().shown()
-        shown = [tables.Table.of_grid(self.title, grid, lambda state: short(self.values[state]))]
-        if self.policy is not None:
-            shown.append(tables.Table.of_grid(f"{self.title}, policy", grid, lambda state: self.action(state) or "."))
-        return shown
+    def layout(self, most: int | None) -> list[tables.Table]:
+        if not self.values.suits_grid:
+            return super().layout(most)
+        parts = {"": self.values, ", bias": self.bias, ", policy": self.policy}
+        found = (part.layout(most) if part is not None else [] for part in parts.values())
+        return [
+            replace(table, title=self.title + name) if table.title else table
+            for name, shown in zip(parts, found, strict=True)
+            for table in shown
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,29 +107,25 @@ class Trace(tables.Displayed, Sequence[Step]):
     def __len__(self) -> int:
         return len(self.steps)
 
-    def table(self, most: int | None = None) -> tables.Table:
-        """One row for each step and state, up to ``most`` rows."""
+    def _table(self, most: int | None) -> tables.Table:
         header = ["step", "state", self.steps[0].values.title, "action"]
         rows = ([step.title, tables.label(s), step[s], step.action(s)] for step in self for s in self.mdp.states)
         return tables.Table.of(self.title, header, rows, most)
 
-    def shown(self) -> list[tables.Table]:
-        cut = len(self) > _SHOWN_STEPS
+    def layout(self, most: int | None) -> list[tables.Table]:
+        cut = most is not None and len(self) > _SHOWN_STEPS
         steps = [*self.steps[: _SHOWN_STEPS - 2], *self.steps[-2:]] if cut else self.steps
         title = self.title + (f"; {len(self) - len(steps):,} steps before the last two are not shown" if cut else "")
-        if any(step.values.is_symbolic() for step in steps):
-            return super().shown()
-        if tables.fits(self.mdp.grid):
-            return [tables.Table(title, (), []), *(table for step in steps for table in step.shown())]
+        if all(step.values.suits_grid for step in steps):
+            return [tables.Table(title, (), []), *(table for step in steps for table in step.layout(most))]
         states = self.mdp.states[:_STATES_ACROSS]
-        acting = [s for s in states if any(step.action(s) for step in steps)]
         more = ["..."] * (len(self.mdp.states) > len(states))
+        if (more and most is None) or any(step.values.is_symbolic() for step in steps):
+            return super().layout(most)
+        acting = [s for s in states if any(step.action(s) for step in steps)]
         header = ["step", *map(tables.label, states), *more, *["actions"] * bool(acting)]
         rows = [
-            [step.title, *(short(step[s]) for s in states), *more, *[" ".join(map(step.action, acting))] * bool(acting)]
+            [step.title, *(step[s] for s in states), *more, *[" ".join(map(step.action, acting))] * bool(acting)]
             for step in steps
         ]
         return [tables.Table(title, header, rows)]
-
-    def _repr_latex_(self) -> str:
-        return "\n\n".join(table.latex() for table in self.shown() if table.rows)
