@@ -15,10 +15,14 @@ def compiled(body, folder):
         f"\\documentclass{{article}}\\usepackage{{amsmath}}\\begin{{document}}\n{body}\n\\end{{document}}",
         encoding="utf-8",
     )
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "notes.tex"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+    return log_of(folder / "notes.tex")
+
+
+def log_of(file):
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", file.name]
+    done = subprocess.run(command, cwd=file.parent, capture_output=True, text=True, errors="replace", check=False)
     assert done.returncode == 0, done.stdout[-2000:]
-    return (folder / "notes.log").read_text(errors="replace")
+    return file.with_suffix(".log").read_text(errors="replace")
 
 
 def overfull(parts, folder):

@@ -12,6 +12,8 @@ from sybil import Sybil
 from sybil.document import PythonDocStringDocument
 from sybil.parsers import myst, rest
 
+from tests.latex import log_of, needs_latex
+
 ROOT = Path(__file__).parents[1]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
@@ -60,3 +62,13 @@ def test_a_wrong_example_fails(block, tmp_path):
     page.write_text(block)
     with pytest.raises(AssertionError):
         run_examples(page)
+
+
+@needs_latex
+def test_the_handout_fits_its_pages(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    run_examples(ROOT / "docs/how-to/teaching.md")
+    log = log_of(tmp_path / "handout.tex")
+    assert "world.pdf" in log
+    assert "Overfull" not in log

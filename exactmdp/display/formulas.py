@@ -112,6 +112,11 @@ class Sentence:
         return rf"{{\raggedright {''.join(map(typeset, self.parts))}\par}}"
 
 
+def _signed(rest: str) -> str:
+    """After a left side, TeX would space a minus sign as it does a subtraction."""
+    return re.sub(r"^(\\; )?-", r"\1{-}", rest)
+
+
 @dataclass(frozen=True)
 class Display:
     """Rows of mathematics on lines of their own, each a left side and the rest. The rests line up."""
@@ -131,7 +136,7 @@ class Display:
         margin = max((width for width in widths if width <= room / 3), default=0)
         found = []
         for (left, rest), width in zip(self.rows, widths, strict=True):
-            first, *others = fitting.lines(rest.latex, room - margin - 6, or_whole=or_whole)
+            first, *others = fitting.lines(_signed(rest.latex), room - margin - 6, or_whole=or_whole)
             if width > margin:
                 found += [f"&{line}" for line in fitting.lines(left.latex, room - margin, or_whole=or_whole)]
             found += [f"{left.latex if width <= margin else ''} &{first}".lstrip(), *(f"&{line}" for line in others)]
@@ -153,7 +158,7 @@ class Display:
         style = "border:none;padding:.2em .15em;vertical-align:baseline;text-align"
         cells = (
             f'<td style="{style}:right">{html_formula(left) if left.latex else ""}</td>'
-            f'<td style="{style}:left">{html_formula(Formula("", "{}") + rest)}</td>'
+            f'<td style="{style}:left">{html_formula(Formula("", "{}" + _signed(rest.latex)))}</td>'
             for left, rest in self.rows
         )
         rows = "".join(f'<tr style="background:none">{pair}</tr>' for pair in cells)

@@ -14,6 +14,7 @@ Cell = Sequence[Part]  # its lines
 _GAP, _NARROW_GAP = 12.0, 6.0
 _FOOTNOTE_SIZE = 0.86
 _LEAST_BROKEN = 110.0  # a formula in a narrower column is hard to read
+_LEAST_WRAPPED = 70.0
 _LINE, _TALL_LINE = 12.0, 29.0
 _STRUT = r"\rule[-2.4ex]{0pt}{6.2ex}"  # or the fractions of two rows touch
 
@@ -70,9 +71,15 @@ def tabulars(rows: Sequence[Sequence[Cell]], *, has_header: bool) -> str:
     is_small = not has_header and sum(widths) + gap * len(widths) > fitting.PAGE_WIDTH
     scale = _FOOTNOTE_SIZE if is_small else 1
     room, found = fitting.PAGE_WIDTH / scale, []
+    is_text = [all(isinstance(part, str) for cell in column for part in cell) for column in zip(*rows, strict=True)]
     needs = [min(width, _LEAST_BROKEN) + gap / scale for width in widths]
     for block in _blocks(needs, int(has_header), room):
-        rooms = _shared_out([widths[column] for column in block], room - gap / scale * len(block))
+        inner = room - gap / scale * len(block)
+        # Words wrap better than formulas do, so they give way first.
+        spare = max(inner - sum(widths[column] for column in block if not is_text[column]), 0)
+        words = iter(_shared_out([widths[column] for column in block if is_text[column]], spare))
+        wanted = [max(next(words), min(widths[i], _LEAST_WRAPPED)) if is_text[i] else widths[i] for i in block]
+        rooms = _shared_out(wanted, inner)
         head = [*(line for line, _ in _lines(rows[0], block, rooms)), r"\hline"] if has_header else []
         pages: list[list[str]] = [[]]
         used = 0.0
@@ -82,7 +89,7 @@ def tabulars(rows: Sequence[Sequence[Cell]], *, has_header: bool) -> str:
                 used = 0
             pages[-1].append(line)
             used += height
-        begin = rf"\begin{{tabular}}{{{len(block) * ('l' if has_header else 'r')}}}"
+        begin = rf"\begin{{tabular}}{{{len(block) * ('l' if has_header else 'c' if all(is_text) else 'r')}}}"
         found += ["\n".join([begin, *head, *page, r"\end{tabular}"]) for page in pages]
     text = "\n\n\\medskip\n".join(found)
     return (

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from exactmdp.budget import watched
 from exactmdp.checking.report import Report
 from exactmdp.display import printing, tables
-from exactmdp.display.decimals import read_places, rule_for
+from exactmdp.display.decimals import if_long, read_places, rule_for
 from exactmdp.errors import ExactMDPError, NoValueError, one_of, quote
 from exactmdp.io.spreadsheets import write_rows
 from exactmdp.results.base import Result
@@ -61,6 +61,9 @@ def for_reading(result: object) -> str:
     if isinstance(result, Equations) or not isinstance(result, (tables.Displayed, tables.Table)):
         return export(result)
     parts = [table.abridged() for table in _whole(result)]
+    if isinstance(result, Solution) and len(result.regions) > 1 == len(result.mdp.parameters):
+        exact = tables.Table("", ["exact breakpoints"], [[point] for point in result.breakpoints])
+        parts[1:1] = [exact] * any(map(if_long, result.breakpoints))
     return tables.written(parts + _start(result, tables.Table("", ["value"], []).abridged()), "text") + "\n"
 
 

@@ -34,7 +34,7 @@ class Term:
 
 
 def times(left: Term, right: Term) -> Term:
-    factor, sign = right.as_factor(), Formula(" ")
+    factor, sign = right.as_factor(), Formula(" ", " " if right.is_sum else r"\, ")
     if right.is_negative and not right.is_sum:
         factor = Formula(factor.text, factor.bracketed().latex)
     if not (factor.text[0] == "(" or (factor.text[0].isalpha() and factor.text[-1] == ")" and "/" not in factor.text)):

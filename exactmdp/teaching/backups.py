@@ -210,7 +210,8 @@ class Backups:
         if store.is_chain:
             self.draft.say(*opening, "The backup of ", self.name(state), " is")
         else:
-            self.draft.say(*opening, f"In {tables.label(state)}, ", self.q_name(state, "a"), " for each action is")
+            name = self.draft.notation.of_any_action(self.whose if self.stage is None else self.stage, state)
+            self.draft.say(*opening, f"In {tables.label(state)}, ", name, " for each action is")
         self.draft.show([row for action in actions for row in self.action_rows(state, action)])
 
     def write_ended(self, state: Hashable) -> None:

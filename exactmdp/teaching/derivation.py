@@ -139,7 +139,7 @@ class Derivation:
             self.draft.say(
                 "In matrix form this is ", form, ", with the known values on the right:" if self.known else ":"
             )
-            self.draft.show([(NO_LEFT, line) for line in system])
+            self.draft.show([(NO_LEFT, system)])
 
     def _line(self, i: int, row: Row) -> working.Row:
         columns = sorted(j for j in row if row[j])
@@ -208,7 +208,7 @@ def _system(
     unknowns: Sequence[Sequence[Formula]],
     sides: Sequence[Sequence[Formula]],
     is_rounded: bool,
-) -> list[Formula]:
+) -> Formula | None:
     """The three matrices, on one line or two; nothing if they are too wide for a page."""
 
     def boxed(rows: Sequence[Sequence[Formula]]) -> list[str]:
@@ -218,8 +218,9 @@ def _system(
     sign, middle = equals(Term(NO_LEFT, is_rounded=is_rounded)), (len(square) - 1) // 2
     lines = zip(*map(boxed, (square, unknowns, sides)), strict=True)
     text = "\n".join(f"{a} {v} {sign.text if k == middle else '  '}{r}" for k, (a, v, r) in enumerate(lines))
-    for small in (False, True):
+    for small, may_break in ((False, False), (True, False), (False, True), (True, True)):
         matrix, vector, side = (_array(rows, small=small) for rows in (square, unknowns, sides))
-        if max(map(fitting.width, (matrix, vector + sign.latex + side))) < fitting.PAGE_WIDTH - 25:
-            return [Formula(text, f"{matrix} {vector} {sign.latex}{side}")]
-    return []
+        left, right = fitting.width(matrix), fitting.width(vector + sign.latex + side)
+        if (max(left, right) + 25 if may_break else left + right) < fitting.PAGE_WIDTH:
+            return Formula(text, f"{matrix} {vector} {sign.latex}{side}")
+    return None

@@ -170,13 +170,7 @@ def _write_result(result: Result, state: Hashable, draft: Draft, writer: Writer,
         _write_backups(_backups(stage, draft, writer, whose), states, policy, best)
     if result.method == "numeric":
         draft.say(f"The values are floats, within {result.error_bound:.2g} of the truth.")
-    _write_where(draft, result._where)
-
-
-def _write_where(draft: Draft, condition: sympy.Basic) -> None:
-    if condition is not sympy.true:
-        draft.say("This holds where")
-        draft.show([(NO_LEFT, line) for line in condition_lines(condition)])
+    draft.say_where("This holds", result._where)
 
 
 def _write_policy(draft: Draft, policy: ActionMap, opening: str) -> None:
@@ -200,7 +194,7 @@ def _write_derivation(result: Result, draft: Draft, writer: Writer, whose: str) 
     if whose == OPTIMUM and len(result.mdp.definition.store.actions) > len(result.mdp.states):
         write_check(backups, exact, result._where)
     else:
-        _write_where(draft, result._where)
+        draft.say_where("This holds", result._where)
 
 
 @write.register

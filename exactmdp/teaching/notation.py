@@ -32,6 +32,11 @@ class Notation(NamedTuple):
         typeset = re.sub(r"([_^])(.+)", r"\1{\2}", head).replace(POLICY, r"\pi")
         return Formula(f"{head}({inside})", rf"{typeset}(\text{{{tex.escape(inside)}}})")
 
+    def of_any_action(self, whose: int | str, state: Hashable) -> Formula:
+        """Such as ``Q(high, a)``."""
+        name = self.of(whose, "Q", state, "a")
+        return Formula(name.text, name.latex.removesuffix(", a})") + "}, a)")
+
 
 NOTATIONS = {
     "v": Notation(),

@@ -10,7 +10,7 @@ import sympy
 from exactmdp.algebra import constants
 from exactmdp.algebra.fields import canonical
 from exactmdp.display import tables
-from exactmdp.display.formulas import Formula, Printed, condition_lines
+from exactmdp.display.formulas import Formula, Printed
 from exactmdp.errors import ExactMDPError
 from exactmdp.model.policy import ActionMap
 from exactmdp.results.base import Result
@@ -77,8 +77,7 @@ def write_check(backups: Backups, result: Result, condition: sympy.Basic) -> Non
     elif condition is sympy.true:
         draft.say("No action is better", ", so the policy is optimal." if backups.writer.mdp.discount != 1 else ".")
     else:
-        draft.say("No action is better, and the policy is optimal, where")
-        draft.show([(NO_LEFT, line) for line in condition_lines(condition)])
+        draft.say_where("No action is better, and the policy is optimal,", condition)
 
 
 def _check_rows(backups: Backups, found: Comparison) -> list[Row]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from exactmdp.budget import spend
-from exactmdp.display.formulas import Display, Formula, Part, Sentence
+from exactmdp.display.formulas import Display, Formula, Part, Sentence, condition_lines
+from exactmdp.display.printing import has_only_bounds
 from exactmdp.display.tables import Table
 from exactmdp.teaching.arithmetic import Numerals
 from exactmdp.teaching.notation import Notation
@@ -86,6 +88,16 @@ class Draft:
 
     def show(self, rows: Sequence[Row]) -> None:
         self.add(Display(rows))
+
+    def say_where(self, opening: str, condition: Boolean) -> None:
+        """Nothing, if it holds everywhere."""
+        if condition is sympy.true:
+            return
+        if has_only_bounds(condition):
+            self.say(f"{opening} where", *(part for line in condition_lines(condition) for part in (" ", line)), ".")
+        else:
+            self.say(f"{opening} where")
+            self.show([(NO_LEFT, line) for line in condition_lines(condition)])
 
     def note(self, left: sympy.Expr, right: sympy.Expr | float) -> None:
         """Keep an equation, if it is exact and finite."""
