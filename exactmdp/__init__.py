@@ -32,11 +32,15 @@ if TYPE_CHECKING:
     from exactmdp.io.prism.loading import from_prism as from_prism
     from exactmdp.learning.gymnasium import to_gymnasium as to_gymnasium
     from exactmdp.model.builders import explore as explore
+    from exactmdp.model.builders import from_rates as from_rates
     from exactmdp.model.builders import from_rows as from_rows
     from exactmdp.model.gridworld import gridworld as gridworld
+    from exactmdp.model.intervals import between as between
     from exactmdp.model.mdp import MDP as MDP
     from exactmdp.results.evaluation import Evaluation as Evaluation
     from exactmdp.results.evaluation import evaluate as evaluate
+    from exactmdp.results.frontier import Frontier as Frontier
+    from exactmdp.results.frontier import frontier as frontier
     from exactmdp.results.solution import Region as Region
     from exactmdp.results.solution import Solution as Solution
     from exactmdp.results.solution import solve as solve
@@ -70,7 +74,9 @@ _NAMES_BY_MODULE = {
     "io.files": ("load", "save"),
     "io.export": ("export",),
     "learning.gymnasium": ("to_gymnasium",),
-    "model.builders": ("explore", "from_rows"),
+    "model.builders": ("explore", "from_rates", "from_rows"),
+    "model.intervals": ("between",),
+    "results.frontier": ("Frontier", "frontier"),
     "model.gridworld": ("gridworld",),
     "model.mdp": ("MDP",),
     "results.evaluation": ("Evaluation", "evaluate"),

@@ -6,4 +6,5 @@ CRITERIA = {
     "shortest_path": None,
     "longest_path": None,
     "average": 1,
+    "blackwell": 1,
 }

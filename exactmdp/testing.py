@@ -22,7 +22,7 @@ from exactmdp.checking.truth import Truth
 from exactmdp.display import tables
 from exactmdp.display.decimals import with_decimal
 from exactmdp.errors import NoValueError, UndecidedError, listing, quote
-from exactmdp.model.mdp import MDP, check_model
+from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 
 __all__ = ["assert_optimal_policy", "assert_q_values", "assert_values"]
 
@@ -70,7 +70,7 @@ def assert_optimal_policy(mdp: MDP, policy: object, *, tolerance: object = 0) ->
     parameters it must be optimal for all their values, whatever the tolerance.
     """
     __tracebackhide__ = True
-    check_model(mdp)
+    check_model(mdp, serves=EVERY_FEATURE)
     margin, truth = read_tolerance(tolerance), Truth(mdp)
     steps, _ = read_choices(mdp, policy, "policy")
     steps = steps * mdp.horizon if mdp.horizon is not None and len(steps) == 1 else steps
@@ -130,7 +130,7 @@ def _losses(own: Truth, truth: Truth, margin: sympy.Expr) -> list[_Miss] | None:
 
 def _assert_close(mdp: MDP, table: str, given: object, policy: object, tolerance: object) -> None:
     __tracebackhide__ = True
-    check_model(mdp)
+    check_model(mdp, serves=EVERY_FEATURE)
     margin, truth = read_tolerance(tolerance), Truth(mdp, policy)
     answers = (answers_by_state if table == "values" else answers_by_action)(mdp, given, table)
     claims = {key: read_claim(x, f"{table}[{quote(key)}]") for key, x in answers.items() if not is_blank(x)}

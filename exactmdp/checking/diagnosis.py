@@ -105,7 +105,7 @@ class _Search:
         return bool(((claimed == values) | (np.abs(claimed - values) <= np.maximum(self.slack, leeway))).all())
 
     def sentence(self) -> str | None:
-        if self.mdp.parameters:
+        if self.mdp.parameters or any(self.mdp.definition.features()):
             return None
         with np.errstate(all="ignore"):
             if self._fits(self.true):
@@ -171,10 +171,8 @@ class _Search:
         starts: dict[str, Mapping[Hashable, sympy.Expr | float] | None] = {
             "": self.origin.start if self.origin else None
         }
-        if self.mdp.state_rewards and self.mdp.terminal:
-            worth = dict.fromkeys(self.mdp.states, 0.0) | {
-                s: self.mdp.state_rewards.get(s, 0.0) for s in self.mdp.terminal
-            }
+        if (own_rewards := self.mdp.as_steps.state_rewards) and self.mdp.terminal:
+            worth = dict.fromkeys(self.mdp.states, 0.0) | {s: own_rewards.get(s, 0.0) for s in self.mdp.terminal}
             starts[", with the terminal states at their rewards from the start"] = worth
         if own is not None and starts[""] is not None and any(x != 0 for x in starts[""].values()):
             starts[", starting from 0 everywhere"] = None

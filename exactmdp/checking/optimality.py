@@ -14,9 +14,9 @@ from exactmdp.checking.layouts import Entry, actions_by_state
 from exactmdp.checking.report import Check, Verdict, missing, point_text, subject_of
 from exactmdp.checking.ties import choice_mask, unproved
 from exactmdp.checking.truth import Truth
-from exactmdp.display import tables
+from exactmdp.display import printing, tables
 from exactmdp.display.decimals import with_decimal
-from exactmdp.errors import ExactMDPError, NoValueError, UndecidedError, listing
+from exactmdp.errors import ExactMDPError, NoValueError, UndecidedError, fixing, listing
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import read_policy
 from exactmdp.results.base import Result
@@ -77,12 +77,19 @@ def check_policy(truth: Truth, steps: list[Choices]) -> list[Check]:
 
 def prove_policy(truth: Truth, steps: list[Choices]) -> list[Check]:
     """Each check has a proof. If some fail and the rest have none, the failures come back alone."""
+    if truth.mdp.constraints:
+        return [_check_within_bounds(truth.mdp, steps[0])]
+    is_ordinary = not any(truth.mdp.definition.features())
     if truth.mdp.parameters:
+        if not is_ordinary and not (truth.criterion.is_continuous or truth.criterion.ranks_policies):
+            raise ExactMDPError(f"optimal_policy: on a model of this kind, fix the parameters first, with {fixing()}")
         return _check_on_domain(truth, steps)
     for solution in truth.attempts():
         assert isinstance(solution, Solution)
         checks = _check_steps(solution, steps)
-        if solution.method == "exact" or not (unsettled := unproved(solution, steps)):
+        if solution.method == "exact" or not (
+            unsettled := unproved(solution, steps) if is_ordinary else list(steps[0])
+        ):
             return checks
     if failures := [check for check in checks if not check.verdict.ok]:
         return failures
@@ -91,6 +98,24 @@ def prove_policy(truth: Truth, steps: list[Choices]) -> list[Check]:
         f"{tables.count(len(unsettled), 'state')} ({listing(unsettled)}), and the exact answer is out of reach; "
         "allow a loss with testing.assert_optimal_policy(mdp, policy, tolerance=1e-6)"
     )
+
+
+def _check_within_bounds(mdp: MDP, choices: Choices) -> Check:
+    """The policy as a whole must keep every bound, and have the optimal value at the start."""
+    if gaps_in(mdp, choices) or any(not isinstance(entry, Mapping) and len(entry) > 1 for entry in choices.values()):
+        raise ExactMDPError("optimal_policy: under constraints, give each state one action or one mixture")
+    policy, check = selection(choices, 0), Check("policy", "policy", "as given", None, Verdict.EXACT)
+    free = mdp.replace(constraints=(), initial=mdp.initial or mdp.states[0])
+    for bound in mdp.constraints:
+        total = evaluate(free.replace(reward=bound.lhs), policy, method="exact").initial_value
+        if not bound.func(total, bound.rhs):
+            return replace(
+                check, verdict=Verdict.WRONG, note=f"it breaks {printing.brief(bound)}, with {with_decimal(total)}"
+            )
+    best = solve(mdp.replace(initial=free.initial), method="exact").initial_value
+    if (loss := _gap(best, evaluate(free, policy, method="exact").initial_value, mdp)) == 0:
+        return check
+    return replace(check, verdict=Verdict.WRONG, note=f"it keeps the bounds, and loses {with_decimal(loss)}", loss=loss)
 
 
 def _check_steps(solution: Solution, steps: list[Choices]) -> list[Check]:
@@ -123,7 +148,8 @@ def _check_state(solution: Solution, state: Hashable, entry: Entry) -> Check:
     if not losses:
         return check
     action, better = next(iter(losses)), solution.policy[state]
-    note = f"{tables.label(better)} is better; taking {tables.label(action)} once loses {with_decimal(losses[action])}"
+    loss = f"taking {tables.label(action)} once loses {with_decimal(losses[action])}"
+    note = f"{tables.label(better)} is better" + (f"; {loss}" if losses[action] else " at every discount near 1")
     return replace(check, verdict=Verdict.WRONG, note=note, better=better, loss=losses[action])
 
 
@@ -140,6 +166,14 @@ def _attained(mdp: MDP, choices: Choices, method: str) -> Result:
     """The values of a stationary policy. Where it leaves choices open, the best is made of them."""
     if not gaps_in(mdp, choices) and all(isinstance(entry, Mapping) or len(entry) == 1 for entry in choices.values()):
         return evaluate(mdp, selection(choices, 0), method=method)
+    if not any(isinstance(entry, Mapping) for entry in choices.values()):
+        allowed = choice_mask(mdp, {state: choices.get(state, mdp.actions(state)) for state in mdp.states})
+        store = mdp.definition.stated
+        return solve(mdp._derived(store.without_choices(~allowed & ~store.is_terminal[store.owner]), {}), method=method)
+    if mdp.definition.source is not None:
+        raise ExactMDPError(
+            "optimal_policy: on a model of this kind, a claim with a mixture must give every state one entry"
+        )
     table = {}
     for state in mdp.states:
         entry = choices.get(state, mdp.actions(state))
@@ -165,7 +199,7 @@ def _shares(mixture: Mapping[Hashable, object]) -> dict[Hashable, sympy.Expr]:
 def _check_stationary(solution: Solution, choices: Choices) -> list[Check]:
     mdp = solution.mdp
     checks = {state: _check_state(solution, state, entry) for state, entry in choices.items()}
-    if criterion_of(mdp.definition).is_continuous:
+    if (criterion := criterion_of(mdp.definition)).is_continuous or criterion.ranks_policies:
         return list(checks.values())
     # Undiscounted, greedy actions may loop for ever, and for the gain an action need not be greedy.
     store, graph = mdp.definition.store, mdp.definition.graph

@@ -17,7 +17,7 @@ from exactmdp.checking.sequences import first_difference
 from exactmdp.display import tables
 from exactmdp.display.decimals import with_decimal
 from exactmdp.display.tex import GREEK
-from exactmdp.errors import ExactMDPError, UndecidedError, listing, unknown
+from exactmdp.errors import ExactMDPError, UndecidedError, listing, option, unknown
 from exactmdp.model.domain import Domain
 from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import read_policy
@@ -94,6 +94,15 @@ class Truth:
         """A claim that is ``bound``, on one entry of ``"values"``, ``"q_values"`` or ``"bias"``."""
         spend()
         subject = self.subject(table, key)
+        if (
+            self.mdp.constraints
+            and self.policy is None
+            and (table != "values" or not (self.criterion.has_bias or [key] == list(self.mdp.initial or ())))
+        ):
+            raise ExactMDPError(
+                f"{subject}: under constraints, optimal policies agree only on the value at a single start; "
+                f"claim that, or say whose values these are with {option('policy')}"
+            )
         if self.mdp.definition.has_any_horizon:
             formula, true = _with_values(claim.value, self.symbols), getattr(self.result, table)[key]
             if formula != true and (found := first_difference(self.result, self.domain, table, key, formula)):
@@ -132,7 +141,7 @@ class Truth:
 
     @cached_property
     def _state_rewards(self) -> dict[Hashable, sympy.Expr]:
-        return self.mdp.state_rewards or {}
+        return self.mdp.as_steps.state_rewards or {}
 
     def _check_formula(self, table: str, key: Hashable, subject: str, claim: Claim) -> Check:
         claim = dataclasses.replace(claim, value=_with_values(claim.value, self.domain.parameters))

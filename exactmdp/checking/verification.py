@@ -17,7 +17,7 @@ from exactmdp.checking.truth import StepTruth, Truth
 from exactmdp.display import tables
 from exactmdp.display.decimals import MOST_PLACES
 from exactmdp.errors import BudgetError, ExactMDPError, change, listing, option
-from exactmdp.model.mdp import MDP, check_model
+from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 from exactmdp.results.traces import Step
 
 _LEFT_OUT = "it was left out"
@@ -123,7 +123,7 @@ def _truths(subject: MDP | Step, policy: object, *, wants_stages: bool) -> tuple
         if policy is not None:
             raise ExactMDPError(f"a step has its own policy; drop {option('policy')}, or give it to value_iteration")
         return (StepTruth(subject),) * 2
-    check_model(subject, any_horizon=not wants_stages)
+    check_model(subject, any_horizon=not wants_stages, serves=EVERY_FEATURE)
     optimum = Truth(subject)
     return optimum, optimum if policy is None else Truth(subject, policy)
 

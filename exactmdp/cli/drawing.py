@@ -29,6 +29,7 @@ _OPTIONS_OF_KIND = {
     "grid": ("--policy", "--show", "--label", *_TRACE_OPTIONS),
     "values": ("--policy", "--show", "--state", "--range", *_TRACE_OPTIONS),
     "regions": ("--range",),
+    "frontier": ("--goal",),
     "graph": ("--policy", "--position"),
     "backup": ("--policy", "--state", "--action"),
 }
@@ -55,6 +56,7 @@ _OPTIONS_OF_KIND = {
 @click.option("--step", "steps", metavar="K", multiple=True, help="Draw only these sweeps or rounds.")
 @click.option("--label", "labels", metavar="TEXT", multiple=True, help="Twice: what the two numbers of a state mean.")
 @click.option("--position", "positions", metavar="STATE=X:Y", multiple=True, help="Where each state of the graph lies.")
+@click.option("--goal", "goals", metavar="NAME=max|min", multiple=True, help="The two rewards of a frontier.")
 @options.output(*_FORMATS, help="By default what the extension of --output names, or svg. Only the graph can be dot.")
 def plot(
     *,
@@ -69,6 +71,7 @@ def plot(
     steps: Sequence[str],
     labels: Sequence[str],
     positions: Sequence[str],
+    goals: Sequence[str],
     format_name: str | None,
     output: str | None,
     **model: Any,
@@ -95,7 +98,7 @@ def plot(
         raise click.UsageError("a picture needs a file; add -o picture.png")
     mdp = open_model(**model)
     given = {"--policy": policy, "--show": show, "--state": states, "--action": action, "--range": ranges}
-    given |= {"--label": labels, "--position": positions, "--step": steps}
+    given |= {"--label": labels, "--position": positions, "--step": steps, "--goal": goals}
     used = [option for option, value in (given | {"--sweeps": sweeps is not None, "--rounds": rounds}).items() if value]
     kind = kind or ("graph" if format_name == "dot" else _usual_kind(mdp, used))
     for option in used:
@@ -113,7 +116,9 @@ def plot(
         drawn = {"policy": chosen} if trace is None else {}
         drawn |= {"show": show or "values", "steps": _steps(trace, steps, first=int(rounds))}
         named, limits = list(map(claims.state, items(states))), _limits(ranges)
-        if kind == "backup":
+        if kind == "frontier":
+            picture = _saved(em.plot.frontier(em.frontier(mdp, assignments(goals, "--goal"))), format_name)
+        elif kind == "backup":
             picture = _saved(_backup(claims, named, action, chosen), format_name)
         else:
             picture = _saved(_draw(kind, mdp if trace is None else trace, named, limits, labels, drawn), format_name)
@@ -126,8 +131,8 @@ def plot(
 def _usual_kind(mdp: MDP, used: list[str]) -> str:
     from exactmdp.plot.boards import has_pairs
 
-    if "--position" in used:
-        return "graph"
+    if "--position" in used or "--goal" in used:
+        return "graph" if "--position" in used else "frontier"
     if {"--show", "--label", *_TRACE_OPTIONS}.intersection(used):
         return "grid" if mdp.grid or has_pairs(mdp) else "values"
     return {0: "grid" if mdp.grid else "graph", 1: "values", 2: "regions"}.get(len(mdp.parameters), "graph")

@@ -15,7 +15,7 @@ from exactmdp.io.schema import match_states
 from exactmdp.model.mdp import MDP
 
 _PRISM_EXTENSIONS = (".prism", ".pm", ".nm", ".drn", ".tra", ".jani")
-_FILE_OPTIONS = {"normalize", "columns", "rewards", "sheet", "layout", "exits"}
+_FILE_OPTIONS = {"normalize", "continuous", "columns", "rewards", "sheet", "layout", "exits"}
 _MAP_CONSTANTS = ("slip", "step_reward", "bump_reward", "walls", "floor")
 
 

@@ -12,7 +12,7 @@ from exactmdp.cli import options
 from exactmdp.cli.arguments import assignments, items
 
 _TABLES = {"q": "q_values", "c": "continuation_values", "stationary": "stationary_distribution"}
-_TABLES |= {name: name for name in ("advantages", "variance", "visits", "occupancy", "classes")}
+_TABLES |= {name: name for name in ("advantages", "variance", "visits", "occupancy", "classes", "totals", "resolved")}
 _question = options.together(
     click.option(
         "--table",
@@ -124,3 +124,22 @@ def evaluate(
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     result = em.evaluate(mdp, Claims(mdp).policy(policy), method=method, tolerance=tolerance)
     _show(result, _asked(result, table, hitting, steps), format_name, output, places)
+
+
+@click.command(short_help="Find the best trade-offs between two rewards.")
+@options.model
+@click.option("--goal", "goals", metavar="NAME=max|min", multiple=True, required=True, help="The two rewards.")
+@options.tables
+def frontier(
+    *, goals: Sequence[str], format_name: str | None, output: str | None, places: int | None, **model: Any
+) -> None:
+    """Find the vertices of the Pareto frontier of two of MODEL's named rewards, each with its policy.
+
+    \b
+    Examples:
+      exactmdp frontier hiv_therapy --goal life_years=max,cost=min
+    """
+    from exactmdp.cli.models import open_model
+
+    format_name = options.table_format(format_name, output)
+    options.show(em.frontier(open_model(**model), assignments(goals, "--goal")), format_name, output, places)

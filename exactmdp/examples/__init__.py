@@ -23,6 +23,7 @@ from exactmdp.examples.operations_research import (
     toymaker,
 )
 from exactmdp.examples.printed import PRINTED, Printed
+from exactmdp.examples.research import admission_control, hiv_therapy, maintenance, selfish_mining
 from exactmdp.examples.russell_norvig import three_states, world_4x3, world_101x3
 from exactmdp.examples.sutton_barto import (
     BAIRD_FEATURES,
@@ -69,6 +70,10 @@ __all__ = [  # noqa: RUF022  # the models are in the order of the catalogue
     "growth",
     "knuth_yao_die",
     "gamblers_ruin",
+    "hiv_therapy",
+    "selfish_mining",
+    "maintenance",
+    "admission_control",
     "BAIRD_FEATURES",
     "CATALOGUE",
     "PRINTED",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,10 +14,10 @@ from scipy import sparse
 
 from exactmdp.algebra.arrays import Array, Coded, entries_of, mask_of, offsets, row_numbers, rows_with
 from exactmdp.errors import ExactMDPError, Place, error_at, one_of, quote
-from exactmdp.model.assembly import state_list
-from exactmdp.model.columns import raw_column
+from exactmdp.model.columns import constant_column, raw_column
 from exactmdp.model.masks import Masks, masked_error, refuse_masks, unmask
 from exactmdp.model.mdp import MDP
+from exactmdp.model.options import state_list
 from exactmdp.model.store import Store
 
 LAYOUTS = ("action-first", "state-first", "pairs")
@@ -65,7 +67,7 @@ def from_arrays(
         ``"state-first"``: ``P[s, a, s']``, with R of shape (S,), (S, A) or (S, A, S).
         ``"pairs"``: ``P[l, s']`` for L pairs of a state and an action, with R of shape (L,) or (L, S).
         A reward of ``-inf`` marks an action as unavailable, and so does ``inf`` with ``objective="min"``,
-        or a NumPy mask on the action's reward.
+        or a NumPy mask on the action's reward. For several rewards, R is a mapping from name to array.
     s_indices, a_indices
         For ``"pairs"``, the state and the action of each row.
     states, actions
@@ -83,12 +85,28 @@ def from_arrays(
     one_of("layout", layout, LAYOUTS)
     if (s_indices is None, a_indices is None) != (layout != "pairs",) * 2:
         raise ExactMDPError('s_indices and a_indices go with layout="pairs", which needs both; give both or neither')
+    build = functools.partial(_store_of_arrays, P, layout, (s_indices, a_indices), (states, actions), options)
+    if not isinstance(R, Mapping):
+        return MDP.from_store(build(R), options)
+    stores = {name: build(rewards) for name, rewards in R.items()}
+    if len({store.starts.tobytes() for store in stores.values()}) != 1:
+        raise ExactMDPError("R: give at least one reward, and mark the same actions as unavailable in each")
+    store, named = next(iter(stores.values())), {("reward", str(name)): s.entry_rewards() for name, s in stores.items()}
+    nothing = constant_column(0, len(store.actions))
+    return MDP.from_store(replace(store, rewards=nothing, rewards_by_entry=False, by_entry=named), options)
+
+
+def _store_of_arrays(
+    P: object,  # noqa: N803
+    layout: str,
+    indices: tuple[object, object],
+    names: tuple[Sequence[Hashable] | None, Sequence[Hashable] | None],
+    options: Mapping[str, object],
+    R: object,  # noqa: N803
+) -> Store:
     (p_data, p_masks), (r_data, r_masks) = unmask(P), unmask(R)
     transitions, rewards = _array(p_data, "P"), _array(r_data, "R")
-    if layout == "pairs":
-        choices = _pairs(transitions, rewards, s_indices, a_indices)
-    else:
-        choices = _product(transitions, rewards, layout)
+    choices = _pairs(transitions, rewards, *indices) if layout == "pairs" else _product(transitions, rewards, layout)
     unavailable = _unavailable(choices, options.get("objective"))
     if r_masks:
         unavailable |= _masked_actions(choices, _whole_mask(r_masks, rewards), layout, unavailable)
@@ -98,18 +116,20 @@ def from_arrays(
         for index in np.argwhere(mask)[:1]:
             fix = "write 0 for an impossible outcome, as P.filled(0) does, or mask the reward of an unavailable action"
             raise masked_error("P", tuple(index), fix)
-    return MDP.from_store(_store(choices, unavailable, states, actions, options.get("terminal")), options)
+    return _store(choices, unavailable, *names, options.get("terminal"), has_rates=options.get("continuous") is True)
 
 
-def store_of_matrix(matrix: object, states: Iterable[Hashable] | None, terminal: object) -> Store:
-    """One choice for each state, which pays nothing."""
+def store_of_matrix(
+    matrix: object, states: Iterable[Hashable] | None, terminal: object, *, has_rates: bool = False
+) -> Store:
+    """One choice for each state, which pays nothing. Among rates, a row of zeros is a state that is never left."""
     refuse_masks(matrix, "the matrix")
     array = _array(matrix, "the matrix")
     if len(shape := _shape(array)) != 2 or shape[0] != shape[1] or not shape[0]:
         raise ExactMDPError(f"the matrix has shape {shape}; give a square one, with a row and a column for each state")
     nothing = np.zeros(shape[0], dtype=np.int32)
     choices = _pairs(array, nothing, np.arange(shape[0]), nothing)
-    return _store(choices, nothing != 0, states, None, terminal)
+    return _store(choices, nothing != 0, states, None, terminal, has_rates=has_rates)
 
 
 def _array(given: Any, name: str) -> _Arrays:
@@ -351,6 +371,8 @@ def _store(
     states: Iterable[Hashable] | None,
     actions: Iterable[Hashable] | None,
     terminal: object,
+    *,
+    has_rates: bool = False,
 ) -> Store:
     rows, size, by_entry = choices.rows, choices.state_count, choices.entry_rewards is not None
     named = _column(choices.actions)
@@ -367,7 +389,7 @@ def _store(
         rewards_by_entry=by_entry,
     )
     empty = rows.starts[1:] == rows.starts[:-1]
-    if empty.any():  # rows of zeros are a common way to write a terminal state
+    if empty.any() and not has_rates:  # rows of zeros are a common way to write a terminal state
         ends = [store.position(state, "terminal") for state in state_list(store, terminal, "terminal")]
         dropped |= empty & mask_of(ends, size)[choices.owners] & (by_entry | (choices.rewards == 0))
         for choice in np.flatnonzero(empty & ~dropped)[:1]:

@@ -16,7 +16,12 @@ from exactmdp.model.tabulation import store_from_mapping
 
 
 def chain(
-    transitions: object, *, states: Sequence[Hashable] | None = None, rewards: object = None, **options: Any
+    transitions: object,
+    *,
+    states: Sequence[Hashable] | None = None,
+    rewards: object = None,
+    continuous: bool = False,
+    **options: Any,
 ) -> MDP:
     """A Markov chain, as a model with no choices. :func:`evaluate` answers the questions about it.
 
@@ -29,6 +34,9 @@ def chain(
         Names for a matrix's rows. By default they are its labels, or the numbers from 0.
     rewards
         R(s): a mapping, a function of the state, or one reward for each. Without rewards no discount is needed.
+    continuous
+        Whether the matrix is a generator: rates, with minus their sum on the diagonal, or 0 there. Rewards are then
+        earned per unit of time.
     options
         Those of :class:`MDP`.
 
@@ -39,6 +47,7 @@ def chain(
     >>> em.evaluate(weather).stationary_distribution["dry"]
     b/(a + b)
     """
+    options["continuous"] = continuous
     if rewards is not None:
         if "state_rewards" in options:
             raise ExactMDPError("rewards and state_rewards are the same thing; give one")
@@ -53,7 +62,7 @@ def chain(
             options.setdefault("terminal", ends)
     else:
         matrix = transitions.tolist() if isinstance(transitions, sympy.MatrixBase) else transitions
-        store = store_of_matrix(matrix, states, options.get("terminal"))
+        store = store_of_matrix(matrix, states, options.get("terminal"), has_rates=continuous is True)
     nameless = Coded(filled(1, None), np.zeros(len(store.actions), dtype=np.int32))
     return MDP.from_store(dataclasses.replace(store, actions=nameless), options)
 

@@ -11,7 +11,9 @@ from exactmdp.display.decimals import if_long, read_places, rule_for
 from exactmdp.errors import ExactMDPError, NoValueError, one_of, quote
 from exactmdp.io.spreadsheets import write_rows
 from exactmdp.results.base import Result
+from exactmdp.results.frontier import Frontier
 from exactmdp.results.solution import Region, Solution
+from exactmdp.results.values import Values
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.teaching.equations import Equations
 from exactmdp.teaching.working import Working
@@ -42,6 +44,8 @@ def export(result: object, format: str = "text", *, places: int | None = None) -
         raise ExactMDPError(f"{quote(result)} cannot be exported; give a result of solve, evaluate or verify")
     if format == "json" and isinstance(result, Result):
         return _json(_record(result, places) | ({} if places is None else {"places": places}))
+    if format == "json" and isinstance(result, Frontier):
+        return _json(_vertices(result, places))
     if format == "json" and isinstance(result, Report):
         return _json(_verdicts(result, places))
     if format in ("text", "latex", "html") and isinstance(result, Equations):
@@ -72,7 +76,12 @@ def _whole(result: tables.Displayed | tables.Table) -> list[tables.Table]:
 
 
 def _start(result: object, like: tables.Table) -> list[tables.Table]:
-    if not isinstance(result, Result) or not result.mdp.definition.has_rewards or result.mdp.initial is None:
+    if (
+        not isinstance(result, Result)
+        or result.mdp.initial is None
+        or not result.mdp.definition.has_rewards
+        or result.mdp.definition.is_uncounted
+    ):
         return []
     is_by_regions = isinstance(result, Solution) and len(result.regions) > 1
     return [] if is_by_regions else [tables.Table(f"At the start: {like.plain(_initial_value(result))}", (), [])]
@@ -99,6 +108,19 @@ def _distinct_keys(states: Iterable[Hashable]) -> dict[Hashable, str]:
     """A different text for each state, even where ``1`` stands beside ``"1"``."""
     keys = {state: str(state) for state in states}
     return keys if len(set(keys.values())) == len(keys) else {state: repr(state) for state in keys}
+
+
+def _vertices(frontier: Frontier, places: int | None) -> dict[str, object]:
+    keys = _distinct_keys(frontier.mdp.states)
+    points = [
+        {
+            "totals": {name: _text(total, places) for name, total in point.totals.items()},
+            "policy": {keys[state]: str(action) for state, action in point.policy.items()},
+        }
+        for point in frontier.points
+    ]
+    slopes = [_text(slope, places) for slope in frontier.slopes]
+    return {"exact": frontier.exact and places is None, "goals": frontier.goals, "points": points, "slopes": slopes}
 
 
 def _verdicts(report: Report, places: int | None) -> dict[str, object]:
@@ -131,12 +153,19 @@ def _record(result: Result, places: int | None) -> dict[str, object]:
         "exact": result.exact and places is None,
         "error_bound": bound if 0 < bound < math.inf else printing.text(bound) if bound else 0,
         "condition": printing.text(result.values_condition),
-        "values": {key: result.text(state, places=places) for state, key in keys.items()},
     }
-    if criterion_of(mdp.definition).has_bias:
-        record["bias"] = {key: _text(result.bias[state], places) for state, key in keys.items()}
-    if mdp.definition.initial is not None:
-        record["initial_value"] = _text(_initial_value(result), places)
+
+    def by_state(values: Values) -> dict[str, str]:
+        return {key: values.text(state, places=places) for state, key in keys.items()}
+
+    if not mdp.definition.is_uncounted:
+        record["values"] = by_state(result.values)
+        record |= {"bias": by_state(result.bias)} if criterion_of(mdp.definition).has_bias else {}
+        record |= {} if mdp.initial is None else {"initial_value": _text(_initial_value(result), places)}
+    if mdp.reward_names and not (mdp.definition.has_intervals and (mdp.horizon is not None or mdp.parameters)):
+        record["totals"] = {name: by_state(values) for name, values in result.totals.items()}
+    if mdp.constraints and isinstance(result, (Region, Solution)):
+        record["prices"] = [_text(price, places) for price in result.prices]
     if "class" in result.table(0).header:
         table = result.table(places=places)
         record["chain"] = {
@@ -145,7 +174,10 @@ def _record(result: Result, places: int | None) -> dict[str, object]:
         }
     has_policy = isinstance(result, Region) or (isinstance(result, Solution) and len(result.regions) == 1)
     if isinstance(result, (Region, Solution)) and has_policy and "action" in result.table(0).header:
-        record["policy"] = {keys[state]: str(action) for state, action in result.policy.items()}
+        record["policy"] = {
+            keys[state]: {str(a): _text(p, places) for a, p in entry.items()} if isinstance(entry, dict) else str(entry)
+            for state, entry in result.policy.items()
+        }
         record["greedy_actions"] = {keys[state]: list(map(str, tied)) for state, tied in result.greedy_actions.items()}
     if isinstance(result, Region):
         record["sample"] = {name: printing.text(value) for name, value in result.sample.items()}

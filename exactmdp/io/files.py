@@ -164,7 +164,7 @@ def model_text(mdp: MDP, kind: str) -> str:
         )
         text = writing.to_yaml(bare) if kind == "yaml" else writing.to_json(bare) + "\n"
     # Each name and number is known to read back. Rounded rows and assumptions can only be tried as a whole.
-    if not mdp.exact or mdp.assume or not any(tree["transitions"].values()):
+    if not mdp.exact or mdp.assume or mdp.constraints or not any(tree["transitions"].values()):
         try:
             _parse(text, kind, {}, rows.spellings(None))
         except ExactMDPError as error:
@@ -201,8 +201,9 @@ def _parse(
     text: str, kind: str, options: Mapping[str, object], headings: Headings, second: tuple[str, str] | None = None
 ) -> MDP:
     """``second`` is the name and the text of a table of rewards."""
+    formulas = f"{options.get('reward') or ''} {options.get('constraints') or ''}"
     if kind in ("csv", "tsv"):
-        return _from_table(rows.parse_csv(text, headings), options, second, headings)
+        return _from_table(rows.parse_csv(text, headings, formulas), options, second, headings)
     tree = _tree_of(text, kind)
     path = ("transitions",) if isinstance(tree, dict) else ()
     records = tree.get("transitions") if isinstance(tree, dict) else tree
@@ -215,7 +216,9 @@ def _parse(
             return Reader(tree).model(options)
         renamed = ((_RECORD_KEYS.get(key, key), node) for key, node in tree.items()) if isinstance(tree, dict) else ()
         others = {key: node for key, node in renamed if key and key != "transitions"}
-        table = rows.parse_csv(records_text(records), headings)
+        table = rows.parse_csv(
+            records_text(records), headings, f"{formulas} {others.get('reward', '')} {others.get('constraints', '')}"
+        )
         if isinstance(records[0], list) and isinstance(names := others.get("states"), list):
             table = rows.parse_csv(records_text([names, *records])[1:], headings)
         return _from_table(table._replace(tree=table.tree | others), options, second, headings)

@@ -12,7 +12,15 @@ from exactmdp.errors import ExactMDPError, advice, listing, quote, unknown
 from exactmdp.io.matrices import read_matrix
 from exactmdp.io.names import read_name, read_names
 from exactmdp.io.schema import KEYS, NO_ACTION, Path
-from exactmdp.io.spreadsheets import NoHeaderError, Sheet, heading, plain_numbers, read_sheet, write_rows
+from exactmdp.io.spreadsheets import (
+    NoHeaderError,
+    Sheet,
+    heading,
+    plain_numbers,
+    read_sheet,
+    refuse_unknown,
+    write_rows,
+)
 from exactmdp.io.trees import LineError, parse_yaml
 from exactmdp.io.writing import yaml_flow
 
@@ -34,6 +42,9 @@ _COLUMNS = {
     "probability": ("p", "prob", "transition probability"),
     "reward": ("r", "rewards"),
 }
+_NAMED = "reward:"  # before a heading, it marks a named reward whatever the name is
+_RATE, _DURATION = "rate", "duration"
+_STARTS_AS_NUMBER = re.compile(r"[-+−(.]*[0-9][^ ]*")
 _OPTION = re.compile(rf"#\s*({'|'.join(key for key in KEYS if key not in ('transitions', 'description'))}):(.*)", re.S)
 
 
@@ -61,49 +72,102 @@ def spellings(columns: object) -> dict[str, tuple[str, ...]]:
 
 
 def _read(text: str, columns: Mapping[str, Sequence[str]]) -> tuple[Sheet, dict[str, Any]]:
-    """Rows with an action, rows without one, or a matrix; and what a matrix says of its states."""
+    """Rows with an action or without one, and with probabilities or rates, or a matrix; and what else that says."""
     with contextlib.suppress(NoHeaderError):
-        plain_numbers(sheet := read_sheet(text, columns, 4), (3, 4))
-        return sheet, {}
-    try:
-        order = ("state", "next_state", "probability", "action", "reward")
-        sheet = read_sheet(text, {name: columns[name] for name in order}, 3)
-    except NoHeaderError as error:
-        if (matrix := read_matrix(text)) is not None:
-            return matrix[0], {"states": matrix[1]} | ({"terminal": matrix[2]} if matrix[2] else {})
-        found = f"the header has {listing(error.found)}" if error.found else "there is no header"
-        mapped = advice('columns={"state": ...}', "--columns state=...")
-        other = f"say which is which with {mapped}" if error.found else "give a square matrix"
-        raise NoHeaderError(f"{found}; name the columns {', '.join(_COLUMNS)}, or {other}", error.line) from None
-    sheet.rows[:] = ([state, "", target, chance, reward] for state, target, chance, _, reward in sheet.rows)
-    plain_numbers(sheet, (3, 4))
-    return sheet, {}
+        return read_sheet(text, columns, 4, keep_others=True), {}
+    order, errors = ("state", "next_state", "probability", "action", "reward"), []
+    for chances, said in (
+        (columns["probability"], {}),
+        ((_RATE, "transition rate", "intensity"), {"continuous": "true"}),
+    ):
+        try:
+            sheet = read_sheet(
+                text, {name: columns[name] for name in order} | {"probability": chances}, 3, keep_others=True
+            )
+        except NoHeaderError as error:
+            errors.append(error)
+            continue
+        sheet.rows[:] = ([state, action, target, chance, *rest] for state, target, chance, action, *rest in sheet.rows)
+        return sheet, dict(said)
+    if (matrix := read_matrix(text)) is not None:
+        return matrix[0], {"states": matrix[1]} | ({"terminal": matrix[2]} if matrix[2] else {})
+    header = errors[0].found
+    found = f"the header has {listing(header)}" if header else "there is no header"
+    mapped = advice('columns={"state": ...}', "--columns state=...")
+    other = f"say which is which with {mapped}" if header else "give a square matrix"
+    raise NoHeaderError(f"{found}; name the columns {', '.join(_COLUMNS)}, or {other}", errors[0].line)
 
 
-def parse_csv(text: str, columns: Mapping[str, Sequence[str]] = _COLUMNS) -> Table:
-    sheet, of_states = _read(text, columns)
-    transitions: dict[str, dict[str, list[list[str]]]] = {}
-    tree: dict[str, Any] = {"transitions": transitions}
-    lines: dict[Path, int] = {}
-    states, actions = (_first_spellings(row[column] or NO_ACTION for row in sheet.rows) for column in (0, 1))
-    for (source, move, target, probability, reward), line in zip(sheet.rows, sheet.lines, strict=True):
-        state, action = states[source], actions[move or NO_ACTION]
-        listed = transitions.setdefault(state, {}).setdefault(action, [])
-        lines["transitions", state, action, len(listed)] = line
-        listed.append([probability, target, reward or "0"])
+def _further_columns(sheet: Sheet, formulas: str) -> tuple[dict[str, int], int | None]:
+    """The position of each named reward, and that of the durations.
+
+    A column is a reward if its heading or a formula says so, or if there are several of numbers and no plain reward.
+    """
+    positions = {text: len(_COLUMNS) + i for i, text in enumerate(sheet.others)}
+    timed = next((text for text in positions if heading(text) == _DURATION), None)
+    marked = {
+        text for text in positions if text.startswith(_NAMED) or re.search(rf"(?<!\w){re.escape(text)}(?!\w)", formulas)
+    }
+    numeric = {
+        text for text, i in positions.items() if any(_STARTS_AS_NUMBER.fullmatch(row[i]) for row in sheet.rows)
+    } - {timed}
+    named = marked | numeric if "reward" not in sheet.given and (marked or len(numeric) > 1) else marked
+    unknown = [text for text in positions if text not in named and text != timed]
+    refuse_unknown(
+        [name for name in _COLUMNS if name != "reward" or not named], sheet.given, unknown, sheet.header_line
+    )
+    for text in (text for text in named if sheet.others.count(text) > 1):
+        raise LineError(f"the column {text} is repeated; keep one", sheet.header_line)
+    rewards = {text.removeprefix(_NAMED).strip(): i for text, i in positions.items() if text in named}
+    return rewards | (
+        {"reward": 4} if rewards and "reward" in sheet.given else {}
+    ), None if timed is None else positions[timed]
+
+
+def _settings(sheet: Sheet, lines: dict[Path, int]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
     for comment, line in sheet.comments:
         if option := _OPTION.fullmatch(comment):
-            if option[1] in tree:
+            if option[1] in found:
                 raise LineError(f"the key {quote(option[1])} is repeated; give it once", line)
             try:
-                tree[option[1]], lines[option[1],] = parse_yaml(option[2].strip()), line
+                found[option[1]], lines[option[1],] = parse_yaml(option[2].strip()), line
             except LineError as error:
                 error.line = line
                 raise error.within(option[1]) from None
+    return found
+
+
+def parse_csv(text: str, columns: Mapping[str, Sequence[str]] = _COLUMNS, formulas: str = "") -> Table:
+    """``formulas`` is the text of the caller's ``reward`` and ``constraints``, which may name columns."""
+    sheet, said = _read(text, columns)
+    transitions: dict[str, dict[str, list[list[object]]]] = {}
+    durations: dict[str, dict[str, str]] = {}
+    lines: dict[Path, int] = {}
+    tree = {"transitions": transitions} | _settings(sheet, lines)
+    named, timed = _further_columns(sheet, f"{formulas} {tree.get('reward', '')} {tree.get('constraints', '')}")
+    if sheet.header_line:  # a matrix has read its own numbers
+        plain_numbers(sheet, (3, 4, *named.values(), *([] if timed is None else [timed])))
+    states, actions = (_first_spellings(row[column] or NO_ACTION for row in sheet.rows) for column in (0, 1))
+    for row, line in zip(sheet.rows, sheet.lines, strict=True):
+        state, action = states[row[0]], actions[row[1] or NO_ACTION]
+        listed = transitions.setdefault(state, {}).setdefault(action, [])
+        lines["transitions", state, action, len(listed)] = line
+        listed.append([row[3], row[2], {name: row[i] or "0" for name, i in named.items()} if named else row[4] or "0"])
+        if (
+            timed is not None
+            and row[timed]
+            and durations.setdefault(state, {}).setdefault(action, row[timed]) != row[timed]
+        ):
+            raise LineError(
+                f"an earlier row gives this action the duration {durations[state][action]}; give it one", line
+            )
     if "version" not in tree:  # a saved file has that key, and may hold any name
         _refuse_ditto_marks(sheet)
         _refuse_misspelt_states(sheet)
-    return Table(of_states | tree, lines, "reward" in sheet.given)
+    return Table(
+        said | ({"durations": durations} if durations else {}) | tree, lines, "reward" in sheet.given or bool(named)
+    )
 
 
 def add_rewards(tree: dict[str, Any], text: str, columns: Mapping[str, Sequence[str]]) -> None:
@@ -178,15 +242,19 @@ def line_in(lines: dict[Path, int], path: Path) -> int | None:
 def to_csv(tree: dict[str, Any], delimiter: str = ",") -> str:
     transitions = tree["transitions"]
     rows = [
-        (state, action, target, probability, reward)
+        (state, action, target, probability, *(reward.values() if isinstance(reward, dict) else [reward]))
         for state, actions in transitions.items()
         for action, listed in actions.items()
         for probability, target, reward in listed
     ]
     options = {key: value for key, value in tree.items() if key != "transitions"}
-    is_chain = all(row[1] == NO_ACTION for row in rows)
-    kept = [0, 2, 3, *[4] * any(row[4] != "0" for row in rows)] if is_chain else range(5)
+    first = next((listed[0][2] for actions in transitions.values() for listed in actions.values()), None)
+    header = [*list(_COLUMNS)[:3], _RATE if "continuous" in tree else "probability"]
+    header += [_NAMED + name for name in first] if isinstance(first, dict) else ["reward"]
+    kept = list(range(len(header)))
+    if all(row[1] == NO_ACTION for row in rows):
+        kept = [0, 2, 3, *kept[4:] * (isinstance(first, dict) or any(row[4] != "0" for row in rows))]
     if not all(transitions.values()):  # a terminal state has no row to mark its place in the order
         options["states"] = list(transitions)
     notes = [[f"# {key}: {yaml_flow(value)}"] for key, value in options.items()]
-    return write_rows([*([row[i] for i in kept] for row in [list(_COLUMNS), *rows]), *notes], delimiter)
+    return write_rows([*([row[i] for i in kept] for row in [header, *rows]), *notes], delimiter)

@@ -1,4 +1,4 @@
-"""Version 1 of the model file: from its tree of texts to a model."""
+"""The model file: from its tree of texts to a model. Version 2 only adds to version 1."""
 
 from collections.abc import Callable, Container, Hashable, Mapping
 from dataclasses import replace
@@ -10,14 +10,15 @@ from exactmdp.algebra.numbers import read_number, substitute
 from exactmdp.errors import ExactMDPError, quote, unknown
 from exactmdp.io.names import match_name, read_name, read_names
 from exactmdp.io.trees import Tree, name_text
-from exactmdp.model.assembly import DEFAULTS
 from exactmdp.model.columns import looks_mistaken, printed_float
+from exactmdp.model.definition import DEFAULTS, FURTHER_DEFAULTS
+from exactmdp.model.intervals import Between, ends_of
 from exactmdp.model.mdp import MDP
 from exactmdp.model.tabulation import store_from_mapping
 
-VERSION = 1
+VERSION = 2
 NO_ACTION = "(None)"  # the spelling of a chain's one action, which a file leaves out
-KEYS = ("version", "description", *DEFAULTS, "symbols", "inexact", "states", "transitions")
+KEYS = ("version", "description", *DEFAULTS, *FURTHER_DEFAULTS, "symbols", "inexact", "states", "transitions")
 SYMBOL_FACTS = (
     *("positive", "negative", "nonnegative", "nonpositive", "nonzero"),
     *("even", "odd", "integer", "rational", "real", "finite"),
@@ -27,8 +28,9 @@ Path: TypeAlias = tuple[Hashable, ...]  # keys and positions, from the root of t
 
 T = TypeVar("T")
 
-_OUTCOME_KEYS = ("probability", "next_state", "reward")
+_OUTCOME_KEYS = ("probability", "rate", "next_state", "reward")
 _BY_STATE = ("initial", "state_rewards", "final_rewards")
+_BY_CHOICE = ("durations", "reward_rates")
 _NOTHING = (None, "null", "Null", "NULL", "~")
 
 
@@ -72,7 +74,7 @@ def _outcome(node: Tree, path: Path) -> list[Any]:
         for key in node:
             if key not in _OUTCOME_KEYS:
                 raise _fault(unknown("key", key, _OUTCOME_KEYS), (*path, key))
-        node = [node.get("probability", "1"), node.get("next_state"), node.get("reward")]
+        node = [node.get("probability", node.get("rate", "1")), node.get("next_state"), node.get("reward")]
     if not isinstance(node, list) or len(node) not in (2, 3):
         raise _fault(
             f"{quote(node)} is not an outcome; write [probability, next_state, reward], with a point in decimals", path
@@ -98,9 +100,10 @@ class Reader:
         if not isinstance(tree, dict):
             found = "is empty" if tree is None else "is not a mapping"
             raise _fault(f"it {found}; a model has the keys discount and transitions")
-        if str(tree.get("version", VERSION)) not in ("1", "1.0"):
+        if str(tree.get("version", VERSION)) not in ("1", "1.0", "2", "2.0"):
             raise _fault(
-                f"version {quote(tree['version'])} is not known; this exactmdp reads version {VERSION}, so upgrade it",
+                f"version {quote(tree['version'])} is not known; "
+                f"this exactmdp reads up to version {VERSION}, so upgrade it",
                 ("version",),
             )
         for key in tree:
@@ -141,12 +144,21 @@ class Reader:
     def _options(self) -> dict[str, Any]:
         options: dict[str, Any] = {"terminal": list(map(self._state, self.terminal))}
         for key, node in self.tree.items():
-            if key not in DEFAULTS or key == "terminal" or (node in _NOTHING and node not in self.states):
+            if (
+                key not in DEFAULTS | FURTHER_DEFAULTS
+                or key == "terminal"
+                or (node in _NOTHING and node not in self.states)
+            ):
                 continue
             if key == "initial" and not isinstance(node, dict):
                 options[key] = {self._state(_name(node, (key,))): 1}
             elif key in _BY_STATE:
                 options[key] = self._keyed(_mapping(node, (key,), "state to number"), self._state, (key,))
+            elif key in _BY_CHOICE:
+                by_state = self._keyed(_mapping(node, (key,), "state to actions"), self._state, (key,))
+                options[key] = {state: self._by_action(entry) for state, entry in by_state.items()}
+            elif key == "continuous":
+                options[key] = self._flag(key)
             elif key == "horizon":
                 options[key] = read_name(node.removesuffix(".0")) if isinstance(node, str) else node
             elif key == "grid":
@@ -154,6 +166,17 @@ class Reader:
             else:
                 options[key] = node
         return options
+
+    def _by_action(self, node: Tree) -> object:
+        known = set(self.actions.values())
+        return (
+            {self.actions.get(a, match_name(a, known)): x for a, x in node.items()} if isinstance(node, dict) else node
+        )
+
+    def _flag(self, key: str) -> bool:
+        if (word := str(self.tree.get(key, False)).lower()) not in ("true", "false"):
+            raise _fault(f"{key} is {quote(self.tree[key])}; write true or false", (key,))
+        return word == "true"
 
     def _cell(self, node: Tree, row: int) -> Hashable:
         return None if node in (None, "#") and node not in self.states else self._state(_name(node, ("grid", row)))
@@ -185,20 +208,26 @@ class Reader:
         transitions: dict[Hashable, object] = {self.states[text]: {} for text in self.order}
         transitions |= self._keyed(actions_by_state, self.states.__getitem__, ("transitions",))
         store = store_from_mapping(transitions, (own | given)["terminal"])
-        flag, symbols = str(self.tree.get("inexact", False)).lower(), self._symbols()
-        if flag not in ("true", "false"):
-            raise _fault(f"inexact is {quote(self.tree['inexact'])}; write true or false", ("inexact",))
+        inexact, symbols = self._flag("inexact"), self._symbols()
 
         def number(node: object) -> object:
-            node = str(node).lower() if isinstance(node, bool) else printed_float(node) if flag == "true" else node
+            if isinstance(node, dict):
+                return {name: number(part) for name, part in node.items()}
+            if ends := ends_of(node):
+                return Between(*map(number, ends))
+            node = str(node).lower() if isinstance(node, bool) else printed_float(node) if inexact else node
             return _with_symbols(node, symbols) if symbols and type(node) is str else node
 
         own |= {"horizon": symbols[own["horizon"]]} if str(own.get("horizon")) in symbols else {}
-        options = own | {key: {s: number(x) for s, x in own[key].items()} for key in _BY_STATE if key in own}
-        options |= {"discount": number(own["discount"])} if "discount" in own else {}
+        options = own | {
+            key: number(own[key]) for key in (*_BY_STATE, *_BY_CHOICE, "discount", "discount_rate") if key in own
+        }
+        options |= (
+            {"reward": _with_symbols(own["reward"], symbols)} if symbols and type(own.get("reward")) is str else {}
+        )
         raw = replace(store, probabilities=store.probabilities.map(number), rewards=store.rewards.map(number))
         try:
-            return MDP.from_store(raw, options | given, inexact=flag == "true")
+            return MDP.from_store(raw, options | given, inexact=inexact)
         except ExactMDPError as error:
             error.path = self._path_of(error, own)
             raise
@@ -214,7 +243,7 @@ class Reader:
         for action, listed in self.table[state].items():
             if (self.actions[action],) == place[1:2]:
                 leading = [i for i, outcome in enumerate(listed) if (self.states[outcome[1]],) == place[2:]]
-                named = [i for i in leading if error.given in listed[i][::2]]
+                named = [i for i in leading if error.given is not None and str(error.given) in str(listed[i][::2])]
                 return (*path, action, *(named or leading)[:1])
         return path
 
@@ -229,7 +258,7 @@ def _with_symbols(text: str, symbols: dict[str, sympy.Symbol]) -> sympy.Expr | s
 
 def match_states(option: str, value: object, known: Container[Hashable]) -> object:
     """An option, with its states matched to the known ones by their spelling."""
-    if option in _BY_STATE and isinstance(value, Mapping):
+    if option in (*_BY_STATE, *_BY_CHOICE) and isinstance(value, Mapping):
         return {match_name(state, known): number for state, number in value.items()}
     if option == "terminal" and isinstance(value, (list, set)):
         return [match_name(state, known) for state in value]

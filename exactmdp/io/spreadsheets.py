@@ -39,6 +39,8 @@ class Sheet(NamedTuple):
     comments: list[tuple[str, int]]
     delimiter: str
     given: Container[str | None] = ()  # the columns that the header names
+    others: Sequence[str] = ()  # the headings of the cells that follow the wanted ones in each row
+    header_line: int = 0
 
 
 def write_rows(rows: Iterable[Sequence[str]], delimiter: str = ",") -> str:
@@ -122,8 +124,8 @@ def heading(cell: str) -> str:
 
 def _header(
     lines: Sequence[str], columns: Mapping[str, Sequence[str]], required: int, ignored: Sequence[str]
-) -> tuple[str, int, list[str | None]]:
-    """The delimiter, the header's line, and the column that each of its cells names ("" if it is blank)."""
+) -> tuple[str, int, list[str], list[str | None]]:
+    """The delimiter, the header's line, its cells, and the column that each of its cells names ("" if it is blank)."""
     known = {heading(name): name for name in columns} | {"": ""}
     known |= {heading(spelling): name for name, others in columns.items() for spelling in others}
     known = dict.fromkeys(map(heading, ignored), "-") | known
@@ -138,13 +140,7 @@ def _header(
             for name in columns:
                 if names.count(name) > 1:
                     raise LineError(f"the column {name} is repeated; keep one", line)
-                if name not in names and None in names:
-                    raise LineError(
-                        f"there is no column {name}, and {quote(record[names.index(None)])} is not known; "
-                        f"rename it, remove it, or add a column {name}",
-                        line,
-                    )
-            return delimiter, line, names
+            return delimiter, line, record, names
     for _, line, last in itertools.islice(records(lines, ","), _LINES_ABOVE_HEADER if nearest[0] < 2 else 0):
         if last > line and not _is_well_quoted(lines[line - 1 : last], ","):
             raise _quote_error(line, last)
@@ -158,20 +154,35 @@ def _header(
     raise error
 
 
+def refuse_unknown(columns: Iterable[str], given: Container[str | None], unknown: Sequence[str], line: int) -> None:
+    """An unknown column is an error only if a known one is missing, since it may be that one misspelt."""
+    for name in (name for name in columns if name not in given and unknown):
+        fix = f"rename it, remove it, or add a column {name}"
+        raise LineError(f"there is no column {name}, and {quote(unknown[0])} is not known; {fix}", line)
+
+
 def read_sheet(
-    text: str, columns: Mapping[str, Sequence[str]], required: int, *, ignored: Sequence[str] = (), sparse: bool = False
+    text: str,
+    columns: Mapping[str, Sequence[str]],
+    required: int,
+    *,
+    ignored: Sequence[str] = (),
+    sparse: bool = False,
+    keep_others: bool = False,
 ) -> Sheet:
     """The table under the first line that names the columns. ``columns`` gives each one's other spellings.
 
     The first ``required`` columns must be there and filled in. The others are "" where they are left out. With
-    ``sparse``, a row whose last required cell is empty is skipped. An unknown column is an error only if a known one
-    is missing, since it may be that one misspelt; ``ignored`` lists those that never are.
+    ``sparse``, a row whose last required cell is empty is skipped. Unknown columns that are not ``ignored`` are kept
+    after the others, or else checked by :func:`refuse_unknown`.
     """
     lines = io.StringIO(text, newline="").readlines()
     with long_fields(len(text)):
-        delimiter, header_line, names = _header(lines, columns, required, ignored)
-        sheet, width = Sheet([], [], [], delimiter, names), len(names)
-        places = [names.index(name) if name in names else width for name in columns]
+        delimiter, header_line, headings, names = _header(lines, columns, required, ignored)
+        others = {i: cell_text(headings[i]) for i, name in enumerate(names) if name is None}
+        refuse_unknown(() if keep_others else columns, names, list(others.values()), header_line)
+        sheet, width = Sheet([], [], [], delimiter, names, list(others.values()) * keep_others, header_line), len(names)
+        places = [names.index(name) if name in names else width for name in columns] + list(others) * keep_others
         used_width = max(i for i, name in enumerate(names) if name != "") + 1
         header, after_gap, note = None, False, None
         shape, well_quoted = _RowShape(required, places[required - 1]), _is_well_quoted(lines, delimiter)
@@ -187,7 +198,7 @@ def read_sheet(
             elif not filled or (filled == 1 and cells[0] == "```"):
                 after_gap = True
             elif cells[0].startswith("# ") or (cells[0].startswith("#") and filled < required):
-                if 0 not in places and shape.fits(cells) and not _SETTING.match(cells[0]):
+                if 0 not in places[: len(columns)] and shape.fits(cells) and not _SETTING.match(cells[0]):
                     raise LineError(f"{quote(cells[0])} makes this row a comment; remove the #, or the row", line)
                 sheet.comments.append((delimiter.join(record).rstrip(delimiter + " "), line))
             elif line < header_line:
@@ -260,6 +271,8 @@ def _decimal_mark(text: str) -> str | None:
 
 
 def _plain_number(text: str, marks: set[str], line: int) -> str:
+    if text.count("..") == 1 and "," in text:  # an interval, whose ends are below 1
+        return text.replace(",", ".")
     if _BRACKETED.fullmatch(text):
         raise LineError(f"{quote(text)} may be an accountant's negative; write it with a sign, and no brackets", line)
     grouped = _GROUPED.fullmatch(text)

@@ -17,9 +17,11 @@ from exactmdp.display import printing
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.io.names import spell_names
 from exactmdp.io.schema import SYMBOL_FACTS, VERSION
-from exactmdp.model.assembly import DEFAULTS
 from exactmdp.model.columns import looks_mistaken
+from exactmdp.model.definition import DEFAULTS
 from exactmdp.model.mdp import MDP
+from exactmdp.model.rewards import weights_in
+from exactmdp.model.store import HIGH
 
 _SHORT_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,11}|-?0(?=\.))(\.[0-9]{1,12})?")
 _SURELY_PLAIN = re.compile(r"-?[0-9][0-9./]*|[^\W\d][\w./*+ -]*[\w]|[^\W\d]")
@@ -88,14 +90,24 @@ def _facts(symbol: sympy.Symbol) -> list[str]:
 
 def tree_of(mdp: MDP) -> dict[str, Any]:
     """Everything that the model states, as texts. What would not read back is an error."""
-    definition, store = mdp.definition, mdp.definition.store
+    definition, store = mdp.definition, mdp.definition.stated
     facts = {name: found for name, symbol in mdp.symbols.items() if (found := _facts(symbol))}
     names = spell_names(store.states, "state")
 
     def texts(column: Coded) -> list[str]:
         return column.map(lambda value: _number(value, mdp)).dense().tolist()
 
-    tree: dict[str, object] = {"version": str(VERSION), "discount": _number(definition.discount, mdp)}
+    def cell(value: Any) -> object:
+        if isinstance(value, dict):
+            return {name: cell(part) for name, part in value.items()}
+        return _number(read_number(value), mdp)
+
+    is_ordinary = definition.source is None and definition.criterion != "blackwell"
+    tree: dict[str, object] = {"version": "1" if is_ordinary else str(VERSION)}
+    if mdp.continuous:
+        tree |= {"continuous": True, "discount_rate": cell(mdp.discount_rate)}
+    else:
+        tree["discount"] = _number(definition.discount, mdp)
     for key in ("objective", "criterion", "horizon"):
         if getattr(definition, key) != DEFAULTS[key]:
             tree[key] = str(getattr(definition, key))
@@ -103,6 +115,9 @@ def tree_of(mdp: MDP) -> dict[str, Any]:
     optional = {
         "inexact": not mdp.exact,
         "symbols": facts,
+        "nature": mdp.nature == "best" and mdp.nature,
+        "reward": mdp.reward is not None and _reward(mdp.reward, mdp),
+        "constraints": [f"{_side(bound.lhs, mdp)} {bound.rel_op} {cell(bound.rhs)}" for bound in mdp.constraints],
         "assume": [_assumption(relation, mdp) for relation in mdp.assume],
         "terminal": [name for name, is_end in zip(names, ended, strict=True) if is_end],
     }
@@ -112,9 +127,16 @@ def tree_of(mdp: MDP) -> dict[str, Any]:
         shares = dict(zip(starts, texts(definition.initial.probabilities), strict=True))
         tree["initial"] = starts[0] if len(starts) == 1 else shares
     for key in ("state_rewards", "final_rewards"):
-        if getattr(mdp, key):
-            rewards = zip(names, texts(getattr(definition, key)), strict=True)
-            tree[key] = {name: text for name, text in rewards if text not in ("0", "0.0", "-0.0")}
+        if paid := getattr(mdp, key):
+            tree[key] = {names[store.position(state)]: cell(reward) for state, reward in paid.items()}
+    for key in ("durations", "reward_rates"):
+        if given := getattr(mdp, key):
+            tree[key] = {
+                names[store.position(state)]: dict(
+                    zip(spell_names(list(entry), "action"), map(cell, entry.values()), strict=True)
+                )
+                for state, entry in given.items()
+            }
     if definition.grid is not None:
         tree["grid"] = [["#" if s is None else names[store.position(s)] for s in row] for row in definition.grid]
 
@@ -122,7 +144,15 @@ def tree_of(mdp: MDP) -> dict[str, Any]:
     used = store.actions[real].compact()
     actions = iter(used.spread(objects(spell_names(used.table, "action"))).tolist())
     targets = objects(names)[store.targets].tolist()
-    outcomes = list(map(list, zip(texts(store.probabilities), targets, texts(store.entry_rewards()), strict=True)))
+    chances, rewards = texts(store.probabilities), list[object](texts(store.entry_rewards()))
+    if HIGH in store.by_entry:
+        chances = [
+            low if low == high else f"{low}..{high}"
+            for low, high in zip(chances, texts(store.by_entry[HIGH]), strict=True)
+        ]
+    if named := {name: texts(column) for (kind, name), column in store.by_entry.items() if kind == "reward"}:
+        rewards = [dict(zip(named, row, strict=True)) for row in zip(*named.values(), strict=True)]
+    outcomes = list(map(list, zip(chances, targets, rewards, strict=True)))
     first, starts_of = store.first.tolist(), store.starts.tolist()
     while ended and ended[-1] and len(ended) > 1:  # the last terminal states take their order from the list above
         ended.pop()
@@ -133,6 +163,22 @@ def tree_of(mdp: MDP) -> dict[str, Any]:
         for i, is_end in enumerate(ended)
     }
     return tree
+
+
+def _side(formula: sympy.Expr, mdp: MDP) -> str:
+    """One name stands as it is, however it is spelt."""
+    return (
+        formula.name
+        if formula.is_Symbol and formula.name in mdp.reward_names
+        else _formula(formula, dict(mdp.parameters))
+    )
+
+
+def _reward(formula: sympy.Expr, mdp: MDP) -> object:
+    """Weights by name, if a name cannot stand in a formula."""
+    if formula.is_Symbol or all(symbol.name.isidentifier() for symbol in formula.free_symbols):
+        return _side(formula, mdp)
+    return {name: _number(read_number(weight), mdp) for name, weight in weights_in(formula, mdp.reward_names).items()}
 
 
 def _assumption(relation: sympy.Rel, mdp: MDP) -> str:
@@ -191,12 +237,20 @@ def _json_scalar(text: str) -> str:
     return text if _SHORT_NUMBER.fullmatch(text) else json.dumps(text, ensure_ascii=False)
 
 
+def _json_line(node: object) -> str:
+    if not isinstance(node, dict):
+        return to_json(node)
+    return "{" + ", ".join(f"{json.dumps(key, ensure_ascii=False)}: {to_json(x)}" for key, x in node.items()) + "}"
+
+
 def to_json(node: object, indent: str = "") -> str:
     """One outcome on each line. Only short decimals are JSON numbers, which other readers take as floats."""
     if isinstance(node, str):
         return _json_scalar(node)
+    if isinstance(node, list) and not _is_spread(node):
+        return f"[{', '.join(map(_json_line, node))}]"
     if not _is_spread(node):
-        return f"[{', '.join(map(to_json, node))}]" if isinstance(node, list) else json.dumps(node)
+        return json.dumps(node)
     inner = indent + "  "
     if isinstance(node, list):
         return "[\n" + ",\n".join([inner + to_json(item, inner) for item in node]) + f"\n{indent}]"

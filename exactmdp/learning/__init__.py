@@ -8,12 +8,12 @@ from exactmdp.learning.active import QLearning, q_learning
 from exactmdp.learning.approximation import FixedPoint, td_fixed_point
 from exactmdp.learning.curves import LearningCurves, learning_curves
 from exactmdp.learning.estimates import Estimates
+from exactmdp.learning.fitting import maximum_likelihood_model
 from exactmdp.learning.passive import (
     adaptive_dynamic_programming,
     batch_monte_carlo,
     batch_temporal_difference,
     direct_utility,
-    maximum_likelihood_model,
 )
 from exactmdp.learning.stepwise import replay, temporal_difference
 from exactmdp.learning.trials import Step, simulate, trial_probability, trial_through

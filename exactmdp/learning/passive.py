@@ -2,18 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any
-
-from flint import fmpq
 
 from exactmdp.algebra.arrays import Element
 from exactmdp.algebra.numbers import whole
 from exactmdp.errors import ExactMDPError
 from exactmdp.experiments import toward, within
 from exactmdp.learning.estimates import LONGEST_EXACT_CHAIN, Arithmetic, Estimates
-from exactmdp.learning.trials import FinalStep, read_trials
-from exactmdp.model.builders import from_rows
-from exactmdp.model.mdp import MDP
+from exactmdp.learning.fitting import Counts
+from exactmdp.learning.trials import read_trials
 from exactmdp.results.evaluation import evaluate
 
 
@@ -104,44 +100,9 @@ def batch_temporal_difference(
     return _batch(trials, discount, step_size, passes, method, bootstrap=True)
 
 
-def _fit(trials: object, **options: Any) -> tuple[MDP, dict[Hashable, dict[Hashable, fmpq]]]:
-    """The maximum-likelihood model, and the share of its visits in which each state took each action."""
-    steps = [trial for trial in read_trials(trials) if trial]
-    if not steps:
-        raise ExactMDPError("trials: there are no steps to fit a model to; give at least one")
-    left = {step[0] for trial in steps for step in trial}
-    for trial in steps:
-        if type(trial[-1]) is FinalStep and trial[-1].next_state in left:  # at the horizon, with its final reward paid
-            trial[-1] = trial[-1]._replace(next_state=("horizon", trial[-1].next_state))
-    try:
-        outcomes = Counter((s, a, type(r), r, target) for trial in steps for s, a, r, target in trial)
-    except TypeError:
-        Arithmetic(steps, 1, "auto")  # names the reward that is no number
-        raise
-    tries: Counter[tuple[Hashable, Hashable]] = Counter()
-    visits: Counter[Hashable] = Counter()
-    for (state, action, *_), count in outcomes.items():
-        tries[state, action] += count
-        visits[state] += count
-    rows = [(s, a, target, fmpq(count, tries[s, a]), r) for (s, a, _, r, target), count in outcomes.items()]
-    starts = Counter(trial[0][0] for trial in steps)
-    defaults = {
-        "terminal": list(dict.fromkeys(trial[-1][3] for trial in steps if trial[-1][3] not in visits)),
-        "initial": {state: fmpq(count, len(steps)) for state, count in starts.items()},
-    }
-    shares: dict[Hashable, dict[Hashable, fmpq]] = {state: {} for state in visits}
-    for (state, action), count in tries.items():
-        shares[state][action] = fmpq(count, visits[state])
-    return from_rows(rows, **defaults | options), shares
-
-
-def maximum_likelihood_model(trials: object, *, discount: object, **options: Any) -> MDP:
-    """The ordinary model whose probabilities are the frequencies in the trials. A state never left is terminal."""
-    return _fit(trials, discount=discount, **options)[0]
-
-
 def adaptive_dynamic_programming(trials: object, *, discount: object, method: str = "auto") -> Estimates:
     """The values in the maximum-likelihood model, of taking actions as often as the trials do."""
-    model, shares = _fit(trials, discount=discount)
+    counts = Counts(read_trials(trials))
+    model, shares = counts.model(counts.frequencies(), discount=discount), counts.shares()
     result = evaluate(model, shares, method=method)
     return Estimates("ADP estimates", {state: result.values[state] for state in shares}, exact=result.exact)

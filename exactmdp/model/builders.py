@@ -42,6 +42,35 @@ def from_rows(rows: object, **options: Any) -> MDP:
     return MDP.from_store(store_from_rows(rows, options.get("terminal")), options)
 
 
+def from_rates(
+    transitions: Mapping[Any, object], *, reward_rates: object = None, discount_rate: object = None, **options: Any
+) -> MDP:
+    """A model in continuous time, from ``{state: {action: [(rate, next_state, lump), ...]}}``.
+
+    The lump is optional, and is paid at the jump. Averages are per unit of time, the stationary distribution is the
+    share of time, and hitting times are in time. The other options are those of :class:`MDP`.
+
+    Parameters
+    ----------
+    reward_rates
+        What is earned per unit of time until the jump: ``{state: {action: rate}}``, or a function of the two. A state
+        reward is such a rate too, but for a terminal state's.
+    discount_rate
+        A reward at time t is worth exp(-discount_rate * t) of itself. With ``criterion="average"``, leave it out.
+
+    Examples
+    --------
+    >>> import exactmdp as em
+    >>> machine = em.from_rates({"up": {"run": [("a", "down")]}, "down": {"mend": [("b", "up")]}},
+    ...                         reward_rates={"up": 1}, criterion="average")
+    >>> em.evaluate(machine).values["up"]
+    b/(a + b)
+    """
+    return MDP(
+        transitions, **options | {"continuous": True, "reward_rates": reward_rates, "discount_rate": discount_rate}
+    )
+
+
 @watched("exploring")
 def explore(
     start: object,

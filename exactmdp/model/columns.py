@@ -12,10 +12,13 @@ import numpy as np
 import sympy
 from flint import fmpq
 
+from exactmdp.algebra import constants
 from exactmdp.algebra.arrays import Array, Coded, objects, row_of
 from exactmdp.algebra.fields import field_of
 from exactmdp.algebra.grammar import Number
 from exactmdp.algebra.numbers import TYPED_DIGITS, read, read_float, substitute, symbols_by_name
+from exactmdp.algebra.ratio import constant_of
+from exactmdp.algebra.roots import sign
 from exactmdp.budget import spend
 from exactmdp.errors import Place, error_at, quote
 from exactmdp.model.distributions import Distributions, Residue
@@ -37,8 +40,12 @@ def raw_column(values: Sequence[object]) -> Coded:
         if len(kinds - {str}) <= 1:
             return Coded.of(values)
         return Coded.of(list(zip(values, map(type, values), strict=True))).map(lambda pair: pair[0])
-    except TypeError:  # something unhashable, which reading will name
-        return Coded(objects(values))
+    except TypeError:  # rewards by name, or something that reading will refuse
+        try:
+            keys = [(*x.items(), *map(type, x.values())) if type(x) is dict else (x, type(x)) for x in values]
+            return Coded.of(keys).map(dict(zip(keys, values, strict=True)).__getitem__)
+        except TypeError:
+            return Coded(objects(values))
 
 
 def looks_mistaken(text: str) -> str | None:
@@ -187,3 +194,24 @@ def is_nonzero(numbers: Coded) -> Array:
 
 def distribution_column(raw: Coded, starts: Array, row_place: Callable[[int], Place], *, summed: bool) -> Column:
     return Column(raw, lambda entry: row_place(row_of(starts, entry)).part("probability"), starts, row_place, summed)
+
+
+def constant_column(value: Number, count: int) -> Coded:
+    return Coded(objects([value]), np.zeros(count, dtype=np.int32))
+
+
+def computed(function: Callable[..., Coded], *columns: Coded) -> Coded:
+    """``function(field, *columns)`` in exact arithmetic, as a model's numbers again."""
+    field = field_of(x for column in columns if column.table.dtype == object for x in column.table)
+    found = function(field, *(column.with_table(field.vector(column.table)) for column in columns)).compact()
+    return found.map(lambda x: field.expression(x) if (constant := constant_of(x)) is None else constant)
+
+
+def signs_of(numbers: Coded) -> Array:
+    """By position, the sign of a constant, and nan for a formula."""
+    if numbers.table.dtype != object:
+        return numbers.spread(np.sign(numbers.table))
+    found = (
+        sign(x) if isinstance(x, fmpq) else math.nan if x.free_symbols else constants.sign(x) for x in numbers.table
+    )
+    return numbers.spread(np.fromiter(found, float, len(numbers.table)))

@@ -11,8 +11,8 @@ from exactmdp.algebra.arrays import Coded, mask_of, objects
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.numbers import read, substitute, symbols_by_name
 from exactmdp.errors import ExactMDPError, Place, error_at, listing, quote
-from exactmdp.model.assembly import state_list
 from exactmdp.model.mdp import MDP
+from exactmdp.model.options import state_list
 from exactmdp.model.store import Store
 
 MOVES = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1)}

@@ -3,45 +3,57 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import sympy
 
-from exactmdp.algebra.arrays import Array, Coded, entries_of, mask_of, objects
+from exactmdp.algebra.arrays import Array, Coded, mask_of, objects
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import ONE, ZERO
-from exactmdp.algebra.grammar import Number
-from exactmdp.algebra.numbers import stored
 from exactmdp.criteria import CRITERIA
-from exactmdp.display import printing, tables
-from exactmdp.errors import ExactMDPError, Place, fixing, quote
-from exactmdp.model.assembly import DEFAULTS, Definition, Start, assemble, state_list
-from exactmdp.model.columns import is_nonzero
-from exactmdp.model.store import Store
+from exactmdp.display import tables
+from exactmdp.errors import ExactMDPError, Place, advice, fixing, listing, option, quote
+from exactmdp.model import statement
+from exactmdp.model.assembly import assemble
+from exactmdp.model.definition import DEFAULTS, FURTHER_DEFAULTS, Definition, Start
+from exactmdp.model.listing import transitions_table
+from exactmdp.model.options import state_list
+from exactmdp.model.rewards import BY_STATE, Named, with_values
+from exactmdp.model.statement import Outcome, shown
+from exactmdp.model.store import DURATION, HIGH, Store
 from exactmdp.model.substitution import Assignment, read_assignment
 from exactmdp.model.tabulation import store_from_mapping
 
-T = TypeVar("T")
+EVERY_FEATURE = ("constraints", "a ratio", "durations", "rates", "intervals", "the Blackwell criterion")
 
 
-def check_model(mdp: object, *, any_horizon: bool = False) -> None:
+def check_model(mdp: object, *, any_horizon: bool = False, serves: Container[str] = ()) -> None:
+    """``serves`` names those of the model's possible features that the caller takes account of."""
     if not isinstance(mdp, MDP):
         raise ExactMDPError(f"{quote(mdp)} is not a model; build one with MDP(...), from_rows(...) or load(...)")
     if mdp.definition.has_any_horizon and not any_horizon:
         raise ExactMDPError(f"this needs a number of steps, and the horizon is {mdp.horizon}; fix it with {fixing()}")
+    for feature in (feature for feature in mdp.definition.features() if feature not in serves):
+        if feature == "several rewards":
+            raise uncounted(mdp)
+        way_out = "give it the result's .resolved model" if feature == "intervals" else "use solve or evaluate"
+        raise ExactMDPError(f"this does not serve a model with {feature}; {way_out}")
 
 
-def shown(number: Number) -> sympy.Expr:
-    return to_sympy(stored(number))
+def uncounted(mdp: MDP, other_way: str = "") -> ExactMDPError:
+    first, second, *_ = names = mdp.reward_names
+    example = option("reward", word=advice("{}", "'{}'").format(f"{first} - 2*{second}"))
+    return ExactMDPError(
+        f"the model has the rewards {listing(names)}; say how they count, as with {example}{other_way}"
+    )
 
 
-def _without(cells: Sequence[T], hidden: Container[int]) -> list[T]:
-    return [cell for i, cell in enumerate(cells) if i not in hidden]
+def _as_set(outcomes: Sequence[Outcome]) -> set[Outcome]:
+    return {(p, t, frozenset((k, x) for k, x in r.items() if x) or 0 if type(r) is dict else r) for p, t, r in outcomes}
 
 
 class MDP(tables.Displayed):
@@ -62,7 +74,7 @@ class MDP(tables.Displayed):
     objective
         ``"max"`` or ``"min"``.
     criterion
-        ``"total"``, ``"shortest_path"``, ``"longest_path"`` or ``"average"``.
+        ``"total"``, ``"shortest_path"``, ``"longest_path"``, ``"average"`` or ``"blackwell"``.
     horizon, final_rewards
         The number of steps, and ``{state: reward}`` paid when they run out. With a name, such as ``"n"``, values are
         formulas in the number of steps.
@@ -72,6 +84,18 @@ class MDP(tables.Displayed):
         Inequalities on the parameters, such as ``["0 < p < 1/2"]``.
     normalize
         Whether to scale each row of probabilities to sum to 1, as for a table that was rounded for print.
+    reward
+        Any reward may be a mapping by name, such as ``{"cost": 2000, "qaly": 1}``. This formula says what counts:
+        ``"wtp*qaly - cost"``, or with ``criterion="average"`` a ratio such as ``"won/(won + lost)"``.
+    constraints
+        Bounds on the totals of named rewards from ``initial``, such as ``["cost <= 100"]``.
+    durations
+        ``{state: {action: time}}``, or a function of the two; 1 where not given. What follows an action is discounted
+        by discount^time, and averages are per unit of time.
+    nature
+        Where probabilities are intervals, whether they are the ``"worst"`` or the ``"best"`` for the objective.
+    continuous, reward_rates, discount_rate
+        For continuous time, as in :func:`from_rates`.
     grid
         Rows of states, with ``None`` for a wall. Values and policies then print in that shape.
 
@@ -113,33 +137,37 @@ class MDP(tables.Displayed):
         store = self.definition.store
         return store.actions_at(store.position(state))
 
-    def outcomes(self, state: Hashable, action: Hashable) -> list[tuple[sympy.Expr, Hashable, sympy.Expr]]:
-        """``(probability, next_state, reward)`` in SymPy numbers. The state reward is not included."""
-        store = self.definition.store
-        [outcomes] = self._outcomes(np.array([store.choice(state, action)]))
+    def outcomes(self, state: Hashable, action: Hashable) -> list[Outcome]:
+        """``(probability, next_state, reward)`` in SymPy numbers, as they were stated.
+
+        The state reward is not included.
+        """
+        [outcomes] = self._outcomes(np.array([self.definition.store.choice(state, action)]))
         return outcomes
 
-    def earnings(self, state: Hashable, action: Hashable) -> list[tuple[sympy.Expr, Hashable, sympy.Expr]]:
-        """The outcomes with all that each pays, the state reward included."""
+    def earnings(self, state: Hashable, action: Hashable) -> list[Outcome]:
+        """The outcomes with all that each pays and that counts, the state reward included."""
         own, position = self.definition.state_rewards, self.definition.store.position(state)
         paid = 0 if own is None else shown(own.item(position))
-        return [(probability, target, reward + paid) for probability, target, reward in self.outcomes(state, action)]
+        return [(chance, target, reward + paid) for chance, target, reward in self.as_steps.outcomes(state, action)]
 
-    def _outcomes(self, choices: Array) -> Iterator[list[tuple[sympy.Expr, Hashable, sympy.Expr]]]:
-        store = self.definition.store
-        starts, entries = entries_of(store.starts, choices)
-        rewards = store.rewards[entries if store.rewards_by_entry else choices.repeat(np.diff(starts))]
-        columns = (column.compact().map(shown).dense() for column in (store.probabilities[entries], rewards))
-        listed = zip(*columns, store.targets[entries].tolist(), strict=True)
-        for length in np.diff(starts).tolist():
-            merged: dict[tuple[int, sympy.Expr], sympy.Expr] = {}
-            for probability, reward, target in itertools.islice(listed, length):
-                key = target, reward
-                merged[key] = merged[key] + probability if key in merged else probability
-            total = sympy.Add(*merged.values()) if self.definition.inexact else None
-            yield [(p if total is None else p / total, store.states[t], reward) for (t, reward), p in merged.items()]
+    def _outcomes(self, choices: Array) -> Iterator[list[Outcome]]:
+        definition = self.definition
+        return statement.outcomes(
+            definition.stated, choices, scaled=definition.inexact and not definition.is_continuous
+        )
 
-    def rows(self) -> Iterator[tuple[Hashable, Hashable, Hashable, sympy.Expr, sympy.Expr]]:
+    @property
+    def as_steps(self) -> MDP:
+        """For looking at, not for solving: each step with a probability and the one reward that counts."""
+        definition = self.definition
+        return (
+            self
+            if definition.source is None
+            else MDP._of(dataclasses.replace(definition, source=None, further={}, named={}))
+        )
+
+    def rows(self) -> Iterator[tuple[Hashable, Hashable, Hashable, Any, Any]]:
         """Every ``(state, action, next_state, probability, reward)``, as ``from_rows`` takes them."""
         store, low = self.definition.store, 0
         while low < len(store.owner):  # in growing batches, since printing reads only the first few
@@ -166,6 +194,7 @@ class MDP(tables.Displayed):
 
     @property
     def discount(self) -> sympy.Expr:
+        """In continuous time, that of a wait whose mean is 1; see ``discount_rate``."""
         return to_sympy(self.definition.discount)
 
     @property
@@ -195,20 +224,50 @@ class MDP(tables.Displayed):
     def horizon(self) -> int | sympy.Symbol | None:
         return self.definition.horizon
 
-    def _by_state(self, rewards: Coded | None) -> dict[Hashable, sympy.Expr] | None:
-        if rewards is None:
-            return None
-        return {s: r for s, r in zip(self.states, rewards.map(shown).dense(), strict=True) if r != 0} or None
-
     @property
-    def state_rewards(self) -> dict[Hashable, sympy.Expr] | None:
+    def state_rewards(self) -> dict[Hashable, Any] | None:
         """The state rewards that are not 0, if the model has any."""
-        return self._by_state(self.definition.state_rewards)
+        return statement.by_state(self.definition, "state_rewards")
 
     @property
-    def final_rewards(self) -> dict[Hashable, sympy.Expr] | None:
+    def final_rewards(self) -> dict[Hashable, Any] | None:
         """The final rewards that are not 0, if the model has any."""
-        return self._by_state(self.definition.final_rewards)
+        return statement.by_state(self.definition, "final_rewards")
+
+    @property
+    def reward_names(self) -> tuple[str, ...]:
+        """None, unless the rewards were given by name."""
+        return tuple(self.definition.named)
+
+    @property
+    def reward(self) -> sympy.Expr | None:
+        """The formula that says how the named rewards count."""
+        return self.definition.further.get("reward")
+
+    @property
+    def constraints(self) -> tuple[sympy.Rel, ...]:
+        return self.definition.bounds
+
+    @property
+    def durations(self) -> dict[Hashable, dict[Hashable, sympy.Expr]] | None:
+        """The stated durations that are not 1."""
+        return statement.by_choice(self.definition, "durations")
+
+    @property
+    def continuous(self) -> bool:
+        return self.definition.is_continuous
+
+    @property
+    def reward_rates(self) -> dict[Hashable, dict[Hashable, Any]] | None:
+        return statement.by_choice(self.definition, "reward_rates")
+
+    @property
+    def discount_rate(self) -> sympy.Expr | None:
+        return to_sympy(self.definition.further.get("discount_rate", ZERO)) if self.continuous else None
+
+    @property
+    def nature(self) -> str:
+        return self.definition.further.get("nature", "worst")
 
     @property
     def assume(self) -> tuple[sympy.Rel, ...]:
@@ -222,11 +281,16 @@ class MDP(tables.Displayed):
     @property
     def options(self) -> dict[str, Any]:
         """Every option, in a form that the constructors accept."""
-        return {name: getattr(self, name) for name in self._inherited()}
+        further = {name: getattr(self, name) for name in FURTHER_DEFAULTS}
+        found = {name: getattr(self, name) for name in DEFAULTS} | ({"discount": None} if self.continuous else {})
+        return found | {name: value for name, value in further.items() if value != FURTHER_DEFAULTS[name]}
 
     def _inherited(self) -> dict[str, object]:
-        own = {name: getattr(self.definition, name) for name in DEFAULTS if name != "terminal"}
-        return {"terminal": list(self.terminal)} | own
+        definition = self.definition
+        own = {name: getattr(definition, name) for name in DEFAULTS if name != "terminal"}
+        if definition.source is not None:
+            own |= dict.fromkeys(BY_STATE) | ({"discount": None, "discount_rate": ZERO} if self.continuous else {})
+        return {"terminal": list(self.terminal)} | own | dict(definition.further)
 
     def _derived(self, store: Store, options: Mapping[str, object], *, inexact: bool = False) -> MDP:
         """A model with this one's options but for those given, on a store whose rows are known to sum to 1."""
@@ -249,12 +313,18 @@ class MDP(tables.Displayed):
         A change to ``criterion="average"`` drops the discount, and ``horizon=None`` drops the final rewards.
         """
         if isinstance(options.get("criterion"), str) and CRITERIA.get(options["criterion"]):
-            options.setdefault("discount", 1)
+            options.setdefault(*(("discount_rate", 0) if self.continuous else ("discount", 1)))
         if self.definition.store.is_chain and not self.definition.has_rewards and self.discount == 1:
-            options.setdefault("discount", None)  # rewards that are added now need one
+            options.setdefault(
+                "discount_rate" if self.continuous else "discount", None
+            )  # rewards that are added now need one
         if options.get("horizon", 0) is None:
             options.setdefault("final_rewards", None)
-        return self._derived(self.definition.store, options)
+        if options.get("continuous", self.continuous) != self.continuous:
+            raise ExactMDPError("rates and probabilities cannot change places; build the model again")
+        store = self.definition.stated
+        kept = {key: column for key, column in store.by_choice.items() if key[0] not in options}
+        return self._derived(dataclasses.replace(store, by_choice=kept) if store.by_choice else store, options)
 
     @property
     def symbols(self) -> Mapping[str, sympy.Symbol]:
@@ -267,26 +337,39 @@ class MDP(tables.Displayed):
 
     def assigned(self, assignment: Assignment) -> MDP:
         """``subs``, for values that have been read already."""
-        definition, store = self.definition, self.definition.store
+        definition, store, inherited = self.definition, self.definition.stated, self._inherited()
 
         def assigned_option(column: Coded, name: str) -> Coded:
             return assignment.column(column, lambda _: Place.of_option(name))
 
         with assignment.named_in_errors():
-            options = {
-                "discount": assignment.number(definition.discount),
+            options: dict[str, object] = {
                 "assume": assignment.constraints(definition.assume, self.parameters),
+                "constraints": [with_values(bound, assignment.values) for bound in definition.bounds],
             }
+            for name in ("discount", "discount_rate", "reward"):
+                if inherited.get(name) is not None:
+                    options[name] = assignment.number(inherited[name])
             if definition.has_any_horizon:
                 options["horizon"] = assignment.number(definition.horizon)
-            for name in ("state_rewards", "final_rewards"):
-                if (column := getattr(definition, name)) is not None:
-                    options[name] = assigned_option(column, name)
+            for name in BY_STATE:
+                if isinstance(own := inherited[name], Named):
+                    options[name] = Named({label: assigned_option(column, name) for label, column in own.items()})
+                elif isinstance(own, Coded):
+                    options[name] = assigned_option(own, name)
             if (start := definition.initial) is not None:
                 options["initial"] = Start(start.states, assigned_option(start.probabilities, "initial"))
             probabilities = assignment.column(store.probabilities, store.entry_place)
             rewards = assignment.column(store.rewards, store.reward_place)
-            store = dataclasses.replace(store, probabilities=probabilities, rewards=rewards)
+            store = dataclasses.replace(
+                store,
+                probabilities=probabilities,
+                rewards=rewards,
+                by_entry={key: assignment.column(column, store.entry_place) for key, column in store.by_entry.items()},
+                by_choice={
+                    key: assignment.column(column, store.choice_place) for key, column in store.by_choice.items()
+                },
+            )
             return self._derived(store, options, inexact=assignment.inexact)
 
     def flags(self, targets: object, place: str) -> Array:
@@ -302,12 +385,17 @@ class MDP(tables.Displayed):
 
         The objective stays, so ``replace(objective="min")`` gives the least probability.
         """
-        store, reached = self.definition.store, self.flags(targets, "reaching")
+        store, reached = self.definition.stated, self.flags(targets, "reaching")
         ended = reached | store.is_terminal
         nothing = Coded(objects([ZERO]), np.zeros(len(store.actions), dtype=np.int32))
-        store = dataclasses.replace(store, rewards=nothing, rewards_by_entry=False).without_choices_of(ended)
+        highs = {key: column for key, column in store.by_entry.items() if key == HIGH}
+        times = {key: column for key, column in store.by_choice.items() if key == DURATION}
+        store = dataclasses.replace(store, rewards=nothing, rewards_by_entry=False, by_entry=highs, by_choice=times)
+        store = store.without_choices_of(ended)
         options = {
-            "discount": 1,
+            "reward": None,
+            "constraints": (),
+            "discount_rate" if self.continuous else "discount": 0 if self.continuous else 1,
             "criterion": "total",
             "terminal": [store.states[i] for i in np.flatnonzero(ended).tolist()],
             "state_rewards": Coded(objects([ZERO, ONE]), reached.astype(np.int32)),
@@ -323,13 +411,13 @@ class MDP(tables.Displayed):
         mine, theirs = (m.options | {"assume": set(m.assume)} for m in (self, other))
         if mine != theirs:
             return False
-        stores = self.definition.store, other.definition.store
+        stores = self.definition.stated, other.definition.stated
         if stores[0].is_laid_out_like(stores[1]):
             return True
         actions = [(store.first.tolist(), store.actions.dense().tolist()) for store in stores]
         choices = np.arange(len(stores[0].owner))
         pairs = zip(self._outcomes(choices), other._outcomes(choices), strict=True)
-        return actions[0] == actions[1] and all(set(left) == set(right) for left, right in pairs)
+        return actions[0] == actions[1] and all(_as_set(left) == _as_set(right) for left, right in pairs)
 
     def __hash__(self) -> int:
         return hash((len(self.definition.store.states), len(self.definition.store.actions), self.discount))
@@ -346,26 +434,4 @@ class MDP(tables.Displayed):
         return [tables.Table.of_grid(rows.title, self.grid, cell), *[rest] * bool(rest.rows)]
 
     def _table(self, most: int | None) -> tables.Table:
-        """The transitions, and the rewards that states themselves pay, up to ``most`` rows."""
-        store, convert = self.definition.store, to_sympy if self.exact or self.parameters else float
-        facts = [tables.count(len(store.states), "state"), f"discount {printing.brief(convert(self.discount))}"]
-        facts = facts[:1] if store.is_chain and not self.definition.has_rewards and self.discount == 1 else facts
-        for name in ("criterion", "objective", "horizon"):
-            if getattr(self, name) != DEFAULTS[name]:
-                facts.append(f"{name} {getattr(self, name)}")
-        facts += [f"parameters {', '.join(self.parameters)}"] if self.parameters else []
-        facts += [] if self.exact else ["inexact"]
-        own = {"state reward": self.definition.state_rewards, "final reward": self.definition.final_rewards}
-        paid = {name: column for name, column in own.items() if column is not None and is_nonzero(column).any()}
-
-        def rewards(state: Hashable) -> list[sympy.Expr | float]:
-            return [convert(shown(column.item(store.position(state)))) for column in paid.values()]
-
-        # Terminal states come first, or a long table would be cut before it showed what they are worth.
-        terminal = self.terminal if paid else ()
-        ends = ([tables.label(s), "", "", "", "", *rewards(s)] for s in terminal if any(rewards(s)))
-        rows = ([*map(tables.label, row[:3]), *map(convert, row[3:]), *rewards(row[0])] for row in self.rows())
-        header = ["state", "action", "next state", "probability", "reward", *paid]
-        hidden = {1, *[4] * (not is_nonzero(store.rewards).any())} if store.is_chain else set()
-        header, lines = _without(header, hidden), (_without(row, hidden) for row in itertools.chain(ends, rows))
-        return tables.Table.of(f"{'Markov chain' if hidden else 'MDP'}: {', '.join(facts)}", header, lines, most)
+        return transitions_table(self, most)

@@ -11,14 +11,16 @@ import numpy as np
 from flint import fmpq
 
 from exactmdp.algebra.arrays import Array, Coded, objects, offsets
-from exactmdp.display import printing, tables
+from exactmdp.display import tables
 from exactmdp.display.arrows import arrows_for
+from exactmdp.display.decimals import READABLE_WIDTH, short_text
 from exactmdp.errors import ExactMDPError, Place, change, listing, quote, unknown
 from exactmdp.model.assembly import check_not_empty, probability_constraints
 from exactmdp.model.callbacks import as_function
 from exactmdp.model.columns import distribution_column, is_nonzero, raw_column, read_columns
 from exactmdp.model.domain import Domain
-from exactmdp.model.mdp import MDP, shown
+from exactmdp.model.mdp import MDP
+from exactmdp.model.statement import shown
 from exactmdp.model.store import Store
 from exactmdp.model.substitution import Assignment
 
@@ -98,12 +100,20 @@ class ActionMap(tables.Displayed, Mapping[Hashable, Any]):
     def __len__(self) -> int:
         return int((~self.mdp.definition.store.is_terminal).sum())
 
+    def differences(self, other: ActionMap | None) -> list[Hashable]:
+        """The states in which two deterministic policies differ; with no other, those that have a choice."""
+        store = self.mdp.definition.store
+        differs = np.diff(store.first) > 1 if other is None else self.choices != other.choices
+        return [store.states[i] for i in np.flatnonzero(differs).tolist()]
+
     def cell(self, state: Hashable) -> str:
         """The state's action or actions as text; nothing for a terminal state, or in a chain."""
         if state not in self or self.mdp.definition.store.is_chain:
             return ""
         if isinstance(entry := self[state], dict):
-            return ", ".join(f"{tables.label(action)}: {printing.brief(share)}" for action, share in entry.items())
+            return ", ".join(
+                f"{tables.label(action)}: {short_text(share, READABLE_WIDTH, 6)}" for action, share in entry.items()
+            )
         return tables.label(entry) if self.rule is not None else ", ".join(map(tables.label, entry))
 
     def arrows(self, state: Hashable) -> str:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 
-from exactmdp.algebra.arrays import Array, Coded, offsets, row_numbers, row_of
+from exactmdp.algebra.arrays import Array, Coded, filled, offsets, row_numbers, row_of
 from exactmdp.errors import Place, quote, unknown
+
+Key = tuple[str, str]  # a kind of column, and the name of its reward or ""
+HIGH, DURATION = ("high", ""), ("durations", "")
+
+
+def inserted(column: Coded, places: Array, value: Any) -> Coded:
+    more = filled(1, value) if column.table.dtype == object or value is None else [float(value)]
+    return Coded(np.concatenate((column.table, more)), np.insert(column.indices, places, len(column.table)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,9 @@ class Store:
     probabilities: Coded  # by entry
     rewards: Coded  # by entry or by choice
     rewards_by_entry: bool
+    # Only as a model was stated: named rewards and the tops of intervals; durations and reward rates.
+    by_entry: Mapping[Key, Coded] = field(default_factory=dict)
+    by_choice: Mapping[Key, Coded] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -97,11 +109,26 @@ class Store:
         """A quick proof that the transitions are the same. The same ones in another order do not pass."""
 
         def arrays(store: Store) -> list[Array]:
-            columns = (store.actions, store.probabilities, store.rewards)
+            columns = (store.actions, *store.columns())
             return [store.first, store.starts, store.targets, *(a for c in columns for a in (c.table, c.indices))]
 
-        same_kind = self.rewards_by_entry == other.rewards_by_entry
+        same_kind = len({(s.rewards_by_entry, *s.by_entry, *s.by_choice) for s in (self, other)}) == 1
         return same_kind and all(map(np.array_equal, arrays(self), arrays(other)))
+
+    def columns(self) -> list[Coded]:
+        return [self.probabilities, self.rewards, *self.by_entry.values(), *self.by_choice.values()]
+
+    def by_choice_if_alike(self, rewards: Coded) -> tuple[Coded, bool]:
+        """Rewards by entry, and True; or if all of each choice's outcomes pay the same, those by choice and False."""
+        rewards, used = rewards.compact(), self.starts[:-1] < self.starts[1:]
+        values, heads = rewards.table if rewards.codes is None else rewards.codes, self.starts[:-1][used]
+        if (
+            not len(heads)
+            or values.dtype == object
+            or (values != values[heads].repeat(np.diff(self.starts)[used])).any()
+        ):
+            return rewards, True
+        return rewards[heads] if used.all() else inserted(rewards[heads], offsets(used)[:-1][~used], fmpq(0)), False
 
     def entry_rewards(self) -> Coded:
         return self.rewards if self.rewards_by_entry else self.rewards[row_numbers(self.starts)]
@@ -121,7 +148,12 @@ class Store:
         rewards = self.rewards[kept] if self.rewards_by_entry else self.rewards
         starts = offsets(kept)[self.starts]
         return replace(
-            self, starts=starts, targets=self.targets[kept], probabilities=self.probabilities[kept], rewards=rewards
+            self,
+            starts=starts,
+            targets=self.targets[kept],
+            probabilities=self.probabilities[kept],
+            rewards=rewards,
+            by_entry={key: column[kept] for key, column in self.by_entry.items()},
         )
 
     def without_choices_of(self, flagged: Array) -> Store:
@@ -141,4 +173,6 @@ class Store:
             starts=store.starts[np.append(kept, True)],
             probabilities=store.probabilities.compact(),
             rewards=(store.rewards if self.rewards_by_entry else self.rewards[kept]).compact(),
+            by_entry={key: column.compact() for key, column in store.by_entry.items()},
+            by_choice={key: column[kept].compact() for key, column in self.by_choice.items()},
         )

@@ -104,6 +104,13 @@ def store_from_mapping(transitions: object, terminal: object = ()) -> Store:
 
 def _frame_columns(frame: Any) -> list[Sequence[Hashable]]:
     names = list(frame.columns)
+    others = [name for name in names if name not in ROW_FIELDS]
+    if set(ROW_FIELDS[:4]) <= set(names) and "reward" not in names and len(others) > 1:  # a column for each reward
+        named = zip(*(list(frame[name].to_numpy()) for name in others), strict=True)
+        return [
+            *_frame_columns(frame[list(ROW_FIELDS[:4])])[:4],
+            [dict(zip(others, row, strict=True)) for row in named],
+        ]  # type: ignore[misc]
     if set(ROW_FIELDS[:4]) <= set(names) and ("reward" in names or len(names) == 4):
         names = [name for name in ROW_FIELDS if name in names]
     elif names not in (list(range(4)), list(range(5))):

@@ -7,6 +7,7 @@ trace are a ``Figure``. For either, ``.figure.savefig(path)`` writes a file.
 from exactmdp.plot.backups import backup
 from exactmdp.plot.curves import values_against
 from exactmdp.plot.experiments import bandit_runs, learning_curves, parameter_study
+from exactmdp.plot.frontiers import frontier
 from exactmdp.plot.graphs import Graph, graph
 from exactmdp.plot.grids import grid
 from exactmdp.plot.maps import regions
@@ -15,6 +16,7 @@ __all__ = [
     "Graph",
     "backup",
     "bandit_runs",
+    "frontier",
     "graph",
     "grid",
     "learning_curves",

@@ -48,13 +48,13 @@ class Board:
     def of(mdp: MDP) -> Board:
         """The model's own layout; or, for pairs of numbers, the first across and the second upward."""
         if mdp.grid is not None:
-            return Board(mdp, mdp.grid)
+            return Board(mdp.as_steps, mdp.grid)
         if has_pairs(mdp):
             pairs: set[Any] = set(filter(_is_pair, mdp.states))
             own = {pair: pair for pair in pairs}  # keeps a named tuple's names
             xs, ys = (sorted({pair[k] for pair in pairs}) for k in (0, 1))
             if len(xs) * len(ys) <= _MOST_CELLS:
-                return Board(mdp, [[own.get((x, y)) for x in xs] for y in reversed(ys)])
+                return Board(mdp.as_steps, [[own.get((x, y)) for x in xs] for y in reversed(ys)])
         raise ExactMDPError(
             "plot.grid: the model has no layout; give it rows of states with replace(grid=[[...], ...]), "
             "or draw it with plot.values_against or plot.graph"

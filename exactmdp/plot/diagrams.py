@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from unicodedata import east_asian_width
 
 from exactmdp.display import tables
+from exactmdp.model.intervals import Between
 from exactmdp.model.mdp import MDP
 from exactmdp.plot import canvas, typeset
 from exactmdp.plot.subjects import Actions
@@ -38,7 +39,12 @@ class Label:
         return Label(tuple(map(html.escape, textwrap.wrap(tables.label(name), _LINE))))
 
     @staticmethod
-    def of_value(mdp: MDP, value: Value, before: str = "") -> Label:
+    def of_value(mdp: MDP, value: Value | Between | dict[str, Value], before: str = "") -> Label:
+        if isinstance(value, Between):
+            return Label((before + html.escape(repr(value)),))
+        if isinstance(value, dict):
+            parts = [Label.of_value(mdp, x, f"{html.escape(name)} ").lines for name, x in value.items() if x != 0]
+            return Label((before.rstrip(", "), *(line for lines in parts for line in lines)))
         first, *rest = typeset.lines(typeset.as_given(mdp, value), typeset.GRAPHVIZ, _LINE, digits=12)
         return Label((before + first, *rest))
 
@@ -106,13 +112,17 @@ class Diagram:
     def _add_choices(self, chosen: Actions) -> None:
         mdp = self.mdp
         pairs = [(state, action) for state in mdp.states for action in mdp.actions(state)]
-        is_chain = len({action for _, action in pairs}) == 1
+        durations = mdp.durations or {}
+        is_chain = len({action for _, action in pairs}) == 1 and (not durations or mdp.definition.store.is_chain)
         for k, (state, action) in enumerate(pairs):
             source, stress = self.names[state], {}
             if not is_chain and (action is not None or len(mdp.actions(state)) > 1):
                 stress = _STRESS if action in chosen.get(state, ()) else {}
                 self.nodes[f"a{k}"] = Node("action", attributes={"shape": "point", "width": "0.1"} | stress)
-                self.edges.append(Edge(source, f"a{k}", Label.of_name(action), {"arrowhead": "none"} | stress))
+                name = Label.of_name(action)
+                if action in durations.get(state, ()):
+                    name = name.above(Label.of_value(mdp, durations[state][action], "takes "))
+                self.edges.append(Edge(source, f"a{k}", name, {"arrowhead": "none"} | stress))
                 source = f"a{k}"
             for probability, target, reward in mdp.outcomes(state, action):
                 label = Label.of_value(mdp, probability)

@@ -80,7 +80,11 @@ def graph(
         )
     result = subjects.single_result(subject, "plot.graph")
     places = placing.row(mdp) if positions is None else placing.read_positions(mdp, positions)
-    diagram = Diagram(mdp, result if mdp.definition.has_rewards else None, subjects.marked_actions(mdp, result, policy))
+    diagram = Diagram(
+        mdp,
+        result if mdp.definition.has_rewards and not mdp.definition.is_uncounted else None,
+        subjects.marked_actions(mdp, result, policy),
+    )
     if places is not None or len(diagram.edges) > _MOST_EDGES_IN_LAYERS:
         routing.route(diagram, places or placing.spread(mdp))
     return Graph(diagram.dot())

@@ -12,7 +12,7 @@ import sympy
 from exactmdp.algebra.arrays import Array, row_numbers
 from exactmdp.display import printing
 from exactmdp.model.gridworld import MOVES
-from exactmdp.model.mdp import shown
+from exactmdp.model.statement import shown
 from exactmdp.plot.boards import Board, Cell
 
 _MOST_JUMPS = 8  # more are the model's way of moving, and no landmarks

@@ -19,12 +19,12 @@ from exactmdp.algebra.ratio import SCALARS, Ratio, parts
 from exactmdp.budget import spend
 from exactmdp.errors import ExactMDPError, NoValueError
 from exactmdp.linear.vectors import Deferred, LazyVector
-from exactmdp.model.domain import Constraint, Domain, nonzero_divisors, read_assumptions
+from exactmdp.model.domain import Constraint, Domain, read_assumptions
 from exactmdp.model.mdp import MDP
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.exact import ExactEngine, evaluate_policy
-from exactmdp.solvers.problem import compile_problem, exact_field, numbers_of, start_of
+from exactmdp.solvers.problem import compile_problem, divisors_of, exact_field, numbers_of, start_of
 
 _KEPT_STATES = 60  # the values of a larger model are found again when read, as there may be thousands of regions
 
@@ -118,7 +118,7 @@ class Parametric:
         field = field_of([*exact_field(self.definition).generators, *self.domain.field.generators])
         assert isinstance(field, Functions)
         self.field, self.problem = field, compile_problem(self.definition, field).maximising()
-        self.divisors = [parts(field.element(d))[0] for d in nonzero_divisors(numbers_of(self.definition))]
+        self.divisors = [parts(field.element(d))[0] for d in divisors_of(self.definition)]
         self._engine: ExactEngine | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -146,7 +146,8 @@ class Parametric:
         """Values that are not continuous rest on no probability being 0."""
         if self.criterion.is_continuous:
             return []
-        table = list(self.problem.matrix.weights.table)
+        stated = self.definition.stated.probabilities.table  # rates, or the low ends of intervals
+        table = list(self.problem.matrix.weights.table if self.definition.source is None else self.field.vector(stated))
         if self.definition.initial is not None and answer.values.infinite is not None:
             table += list(start_of(self.definition, self.problem).matrix.weights.table)
         return [Fact(p, 1, True) for p in table if not isinstance(p, SCALARS)]
@@ -159,7 +160,7 @@ class Parametric:
     def to_keep(self, answer: Answer) -> Answer:
         if self.problem.undiscounted or answer.steps_left is not None or self.problem.size <= _KEPT_STATES:
             return answer
-        again = functools.partial(evaluate_policy, self.problem, answer.rules[0].choices)
+        again = functools.partial(evaluate_policy, answer.problem, answer.rules[0].choices)
         return dataclasses.replace(answer, values=Deferred(self.field, again))
 
     @staticmethod
@@ -168,10 +169,14 @@ class Parametric:
 
     def same_values(self, one: Answer, other: Answer) -> bool:
         """Whether the formulas are the same, at every stage."""
-        if (
-            self.criterion.is_continuous
-        ):  # the policy takes the first greedy action, so it and the values fix each other
-            return self.same_policy(one, other)
+        if self.definition.has_intervals:
+            tables = zip(
+                *([stage.problem.matrix.weights.dense() for stage in a.earlier] for a in (one, other)), strict=True
+            )
+            if any(p - q for pair in tables for p, q in zip(*pair, strict=True)):
+                return False
+        if self.criterion.is_continuous or self.criterion.ranks_policies:
+            return self.same_policy(one, other)  # it takes the first greedy action, so it and the values fix each other
         pairs = _distinct_pairs(one.values, other.values)
         return _same_infinities(one.values, other.values) and all(self.field.is_zero(a - b) for a, b in pairs)
 
@@ -182,6 +187,8 @@ class Parametric:
 
     def holds_at(self, answer: Answer, point: dict[str, sympy.Expr]) -> bool:
         """Whether every formula of an undiscounted answer is right at a point on its border."""
+        if self.definition.has_intervals:
+            return False
         order, criterion, matrix = PointOrder(self.field, point), self.criterion, self.problem.matrix
         problem = dataclasses.replace(self.problem, matrix=matrix.keeping(coded_signs(order, matrix.weights) > 0))
 
@@ -197,6 +204,8 @@ class Parametric:
                 criterion.evaluate(problem, answer.rules, order),
             )
         except NoValueError:
+            return False
+        if criterion.ranks_policies and (best.greedy is None or not best.greedy[answer.rules[0].choices].all()):
             return False
         has_mean = self.definition.initial is not None and answer.values.infinite is not None
         if has_mean and not coded_signs(order, start_of(self.definition, problem).matrix.weights).all():

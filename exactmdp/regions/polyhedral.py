@@ -37,6 +37,7 @@ def is_polyhedral(simplifier: Simplifier) -> bool:
     return (
         simplifier.polyhedron is not None
         and model.criterion.is_continuous
+        and not model.definition.has_intervals
         and all(isinstance(weight, SCALARS) for weight in problem.weights.weights.table)
         and all(map(is_affine, (*problem.rewards.table, *final_values(model.definition, problem))))
     )

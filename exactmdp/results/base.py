@@ -21,15 +21,16 @@ from exactmdp.display.decimals import decimal
 from exactmdp.errors import ExactMDPError, NoValueError, change, fixing, option, quote
 from exactmdp.linear.recurrences import Formulas
 from exactmdp.linear.vectors import LazyVector
-from exactmdp.model.assembly import read_steps
 from exactmdp.model.domain import Domain, order_on
-from exactmdp.model.mdp import MDP
+from exactmdp.model.mdp import MDP, uncounted
+from exactmdp.model.options import read_steps
 from exactmdp.model.policy import ActionMap, Plan
 from exactmdp.model.substitution import ParameterValues
 from exactmdp.results import conditions
 from exactmdp.results.chains import Classes, classes_of
 from exactmdp.results.methods import Method, if_affordable, rounded
-from exactmdp.results.values import ActionValues, ByCases, OneValue, Value, Values
+from exactmdp.results.resolution import resolved
+from exactmdp.results.values import ActionValues, ByCases, OneValue, Totals, Value, Values
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.criteria.any_horizon import Qualified
@@ -46,6 +47,7 @@ _QUANTITIES: dict[str, tuple[str, type[Values], bool]] = {
     "continuation_values": ("C", ActionValues, True),
     "initial_value": ("V", OneValue, True),
     "bias": ("bias", Values, True),
+    "total": ("total", Values, False),
     "variance": ("variance", Values, False),
     "visits": ("visits", Values, False),
     "stationary_distribution": ("stationary distribution", Values, False),
@@ -90,7 +92,7 @@ def by_method(
         return rounded(
             lambda: make(float_field(definition, plan), True),
             lambda: None if tried else exactly(True),
-            lambda result: result.values,
+            lambda result: result._headline,
             method.target,
             widens=method.tolerance is None,
         )
@@ -165,6 +167,9 @@ class Result(tables.Displayed):
         return sympy.true
 
     def _computed(self, name: str, *arguments: Any) -> Any:
+        if self.mdp.definition.is_uncounted and (_QUANTITIES[name][2] or name == "variance"):
+            raise uncounted(self.mdp, ", or read .totals")
+
         def of(answer: Answer) -> Values:
             return self._mapping(name, getattr(self._criterion, name)(answer, *arguments), answer.problem.sign)
 
@@ -193,6 +198,46 @@ class Result(tables.Displayed):
     def values(self) -> Values:
         """V by state; the gain under the average criterion."""
         return self._quantity("values")
+
+    @lazy
+    def totals(self) -> Totals:
+        """By the name of a reward, its values under the policy. Under the average criterion they are its gains."""
+        if not self.mdp.reward_names:
+            raise ExactMDPError('the model\'s rewards have no names; read .values, or name them, as in {"cost": 5}')
+        return Totals(self.mdp, self._total)
+
+    def _total(self, name: str) -> Values:
+        with self._budget:
+            if not self.mdp.definition.has_intervals:
+                return replace(self._quantity("total", name), title=name)
+            return self._on_resolved()._total(name)
+
+    def _on_resolved(self) -> Result:
+        answer, model = self._answer, self.resolved
+        if len(model.states) > len(self.mdp.states):
+            raise ExactMDPError("nature's reply changes from step to step; read the totals of solve(result.resolved)")
+        problem = compile_problem(model.definition, answer.problem.field)
+        found = criterion_of(model.definition).evaluate(
+            problem, answer.rules[::-1], order_on(problem.field, self._domain)
+        )
+        return Result(model, found, self._domain, self._method, self._budget, self._numeric, self._inexact)
+
+    @property
+    def _headline(self) -> Values:
+        """The values, or if nothing says which count, the first reward's."""
+        return self.totals[self.mdp.reward_names[0]] if self.mdp.definition.is_uncounted else self.values
+
+    @lazy
+    def resolved(self) -> MDP:
+        """With intervals, the ordinary model that attains these values.
+
+        If nature's reply changes from step to step, the states after the first step are ``(state, steps left)``.
+        """
+        self._only_one("resolved")
+        return resolved(self.mdp, self._answer) if self.mdp.definition.has_intervals else self.mdp
+
+    def _only_one(self, wanted: str) -> None:
+        """An error if what is wanted depends on the region."""
 
     @lazy
     def q_values(self) -> ActionValues:
@@ -267,7 +312,7 @@ class Result(tables.Displayed):
             return self._quantity("hitting_probability", self.mdp.flags(targets, "targets"))
 
     def hitting_time(self, targets: object) -> Values:
-        """By state, the expected number of steps to the targets: 0 at one, and ``oo`` where they may be missed."""
+        """By state, the expected steps, or time, to the targets: 0 at one, and ``oo`` where they may be missed."""
         with self._budget:
             return self._quantity("hitting_time", self.mdp.flags(targets, "targets"))
 
@@ -284,6 +329,7 @@ class Result(tables.Displayed):
             len(definition.store.actions) == len(definition.store.states)
             and not definition.has_rewards
             and definition.horizon != 0
+            and not definition.has_intervals
         )
 
     def _chain_columns(self) -> dict[str, Callable[[Hashable], object]]:
@@ -293,8 +339,9 @@ class Result(tables.Displayed):
             "state": tables.label,
             "class": lambda state: str(number[state]),
             "kind": lambda state: "recurrent" if number[state] in ends else "transient",
-            "period": lambda state: str(self.classes[number[state]].period),
         }
+        if not self.mdp.continuous:
+            columns["period"] = lambda state: str(self.classes[number[state]].period)
         if len(ends) == 1 or self.mdp.definition.initial is not None:
             columns["stationary"] = self.stationary_distribution.__getitem__
             if self._has_only_constants():
@@ -303,7 +350,9 @@ class Result(tables.Displayed):
             for i, states in ends.items() if 1 < len(ends) <= _SHOWN_ENDS else ():
                 name = tables.label(states[0]) if len(states) == 1 else f"class {i}"
                 columns[f"ends in {name}"] = self.hitting_probability(list(states)).__getitem__
-            columns["transient steps"] = self.hitting_time([s for s in number if number[s] in ends]).__getitem__
+            columns["transient steps" if self.mdp.definition.durations is None else "transient time"] = (
+                self.hitting_time([s for s in number if number[s] in ends]).__getitem__
+            )
         return columns
 
     @lazy
@@ -342,7 +391,7 @@ class Result(tables.Displayed):
     @property
     def error_bound(self) -> float:
         """No value is further than this from the truth. It is 0 for exact values."""
-        return self.values.error_bound
+        return self._headline.error_bound
 
     @property
     def steps_left(self) -> int | None:
@@ -395,7 +444,8 @@ class Result(tables.Displayed):
         unpaid = (
             "" if self._is_plain_chain or self.mdp.definition.has_rewards else ", all 0 as the model has no rewards"
         )
-        return f"{kind} ({guarantee}){steps}{unpaid}"
+        case = f", in the {self.mdp.nature} case" if self.mdp.definition.has_intervals else ""
+        return f"{kind} ({guarantee}){case}{steps}{unpaid}"
 
     @property
     def _where(self) -> Boolean:
@@ -404,15 +454,22 @@ class Result(tables.Displayed):
 
     def _columns(self) -> dict[str, Callable[[Hashable], object]]:
         """Each column's heading, and a function from a state to its cell."""
-        columns: dict[str, Callable[[Hashable], object]] = {
-            "state": tables.label,
-            self.values.title: self.values.__getitem__,
-        }
-        if self._has_only_constants():
-            columns[tables.ABOUT] = lambda state: decimal(self.values[state])
-        if self._criterion.has_bias:
-            columns["bias"] = self.bias.__getitem__
+        columns: dict[str, Callable[[Hashable], object]] = {"state": tables.label}
+        for values in self._shown_values():
+            columns[values.title + " " * (values.title in (*columns, "action", "greedy"))] = values.__getitem__
+            if len(columns) == 2 and self._has_only_constants() and not self.mdp.definition.is_uncounted:
+                columns[tables.ABOUT] = lambda state: decimal(self.values[state])
         return columns
+
+    def _shown_values(self) -> list[Values]:
+        """With the totals, unless one of them is the values."""
+        definition = self.mdp.definition
+        has_totals = len(definition.named) > 1 and not (definition.has_intervals and self.steps_left is not None)
+        totals = [
+            self.totals[name] for name in definition.named if has_totals and sympy.Symbol(name) != self.mdp.reward
+        ]
+        has_bias = self._criterion.has_bias and not definition.bounds
+        return totals if definition.is_uncounted else [self.values, *([self.bias] if has_bias else []), *totals]
 
     def _has_only_constants(self) -> bool:
         generators = self._answer.problem.field.generators
@@ -424,13 +481,13 @@ class Result(tables.Displayed):
         return replace(tables.Table.of(self._title(), list(columns), rows, most), where=self._where)
 
     def _grids(self) -> list[Values | ActionMap]:
-        return [self.values, self.bias] if self._criterion.has_bias else [self.values]
+        return list(self._shown_values())
 
     def layout(self, most: int | None) -> list[tables.Table]:
         if self._is_plain_chain or not tables.fits(self.mdp.grid) or not (self._numeric or self._has_only_constants()):
             return [without_repeats(self._table(most))]
         first, *rest = (table for part in self._grids() for table in part.layout(most))
-        return [replace(first, title=self._title()), *rest]
+        return [replace(first, title=self._title() + f": {first.title}" * self.mdp.definition.is_uncounted), *rest]
 
 
 def without_repeats(table: tables.Table) -> tables.Table:

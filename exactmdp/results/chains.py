@@ -30,7 +30,7 @@ class Classes(tables.Displayed, tuple[CommunicatingClass, ...]):
 
 
 def classes_of(mdp: MDP, matrix: Matrix) -> Classes:
-    names, period = mdp.definition.store.states, periods(matrix).tolist()
+    names, period = mdp.definition.store.states, (periods(matrix) ** (not mdp.continuous)).tolist()
     return Classes(
         CommunicatingClass(tuple(map(names.__getitem__, members)), is_closed, period[label])
         for members, label, is_closed in classes(matrix)

@@ -13,7 +13,8 @@ from exactmdp.algebra.arrays import Array, Coded, entries_of, rows_with
 from exactmdp.algebra.fields import ExactField
 from exactmdp.algebra.matrix import Matrix
 from exactmdp.algebra.ratio import constant_of
-from exactmdp.model.assembly import Definition, probability_constraints
+from exactmdp.model.assembly import probability_constraints
+from exactmdp.model.definition import Definition
 from exactmdp.model.domain import Constraint, Domain
 from exactmdp.model.graph import closed_classes
 from exactmdp.model.policy import Rule
@@ -27,7 +28,7 @@ _MOST_ENUMERATED = 6  # probabilities; each subset of them costs a search of the
 
 def positive_under(definition: Definition, rule: Rule) -> list[Constraint]:
     """That no probability in the rule's chain is 0."""
-    store = definition.store
+    store = definition.stated
     taken = store.probabilities[entries_of(store.starts, rule.choices)[1]].compact()
     return probability_constraints([taken, *([] if rule.shares is None else [rule.shares])], strict=True)
 
@@ -65,7 +66,9 @@ def _recurrent_classes(matrix: Matrix) -> int:
 
 
 def for_stationary_distribution(definition: Definition, answer: Answer, domain: Domain) -> Boolean:
-    """It is continuous wherever the number of recurrent classes stays the same."""
+    """It is continuous wherever the number of recurrent classes stays the same. A rate is never 0 in the domain."""
+    if definition.is_continuous or definition.has_intervals:
+        return sympy.true
     if answer.rule is None or not all(answer.rule.is_like(rule) for rule in answer.rules):
         return sympy.true
     if definition.initial is None and _recurrent_classes(answer.chain.matrix) > 1:
@@ -75,6 +78,9 @@ def for_stationary_distribution(definition: Definition, answer: Answer, domain: 
 
 def for_hitting(definition: Definition, answer: Answer, domain: Domain, targets: Array, *, timed: bool) -> Boolean:
     """So is the chance of reaching the targets. The time also needs the same states to be sure to."""
+
+    if definition.is_continuous:
+        return sympy.true
 
     def shape(matrix: Matrix) -> object:
         return _recurrent_classes(matrix.without_rows(targets)), timed and misses(matrix, targets)[1].tobytes()

@@ -8,15 +8,15 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from exactmdp.algebra.fields import Field
-from exactmdp.model.domain import Domain, conjunction, nonzero_divisors, order_on
-from exactmdp.model.mdp import MDP, check_model
+from exactmdp.model.domain import Domain, conjunction, order_on
+from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 from exactmdp.model.policy import Plan, read_policy
 from exactmdp.model.substitution import Assignment, ParameterValues, read_assignment
 from exactmdp.results import conditions
 from exactmdp.results.base import Result, by_method, lazy
 from exactmdp.results.methods import Method
 from exactmdp.solvers.criteria import criterion_of
-from exactmdp.solvers.problem import compile_problem, exact_field, numbers_of
+from exactmdp.solvers.problem import compile_problem, divisors_of, exact_field
 
 
 def evaluate(
@@ -55,13 +55,20 @@ def evaluate(
     >>> em.evaluate(em.examples.recycling_robot(), {"high": "search", "low": "recharge"}).text("high")
     'r_search/((1 - gamma)*(1 + gamma - alpha*gamma))'
     """
-    check_model(mdp, any_horizon=True)
+    check_model(
+        mdp, any_horizon=True, serves=EVERY_FEATURE if _needs_values(mdp) else (*EVERY_FEATURE, "several rewards")
+    )
     plan = read_policy(mdp, {} if policy is None else policy)
     return _evaluate(
         mdp,
         plan,
         Method.of(method, dict(mdp.symbols) | plan.domain.parameters, tolerance, max_seconds, max_bytes, progress),
     )
+
+
+def _needs_values(mdp: object) -> bool:
+    """Nature replies to the values, so with intervals the totals alone are not enough."""
+    return isinstance(mdp, MDP) and mdp.definition.has_intervals
 
 
 def _evaluate(mdp: MDP, plan: Plan, method: Method) -> Evaluation:
@@ -91,7 +98,7 @@ class Evaluation(Result):
     _kind = "Values of the policy"
 
     def _within(self, domain: Domain) -> Boolean:
-        divisors = nonzero_divisors(numbers_of(self.mdp.definition, self._plan))
+        divisors = divisors_of(self.mdp.definition, self._plan)
         own = self._criterion.holds(self._answer, domain)
         return conjunction(domain.condition, own, *(sympy.Ne(divisor, 0) for divisor in divisors))
 

@@ -13,7 +13,7 @@ import numpy as np
 from exactmdp.algebra.fields import RATIONALS, Field
 from exactmdp.budget import Budget, OutOfWork, check_limit
 from exactmdp.errors import ExactMDPError, UndecidedError, fixing, listing, one_of, option
-from exactmdp.model.assembly import Definition
+from exactmdp.model.definition import Definition
 from exactmdp.model.domain import Domain, order_on
 from exactmdp.model.policy import Plan
 from exactmdp.results.values import Values

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import sympy
+from flint import fmpq
 from sympy.logic.boolalg import Boolean
 
+from exactmdp.algebra.constants import to_float
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import Field, field_of
 from exactmdp.budget import seconds_left
 from exactmdp.display import tables
-from exactmdp.errors import BudgetError, ExactMDPError, advice, fixing, option
-from exactmdp.model.domain import conjunction, nonzero_divisors
-from exactmdp.model.mdp import MDP, check_model
+from exactmdp.errors import BudgetError, ExactMDPError, advice, change, fixing, listing, option
+from exactmdp.model.domain import conjunction
+from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 from exactmdp.model.policy import ActionMap
 from exactmdp.model.substitution import ParameterValues, read_assignment
 from exactmdp.regions.cells import Cell, PointCell
@@ -24,10 +28,11 @@ from exactmdp.regions.search import cell_at, find_cells
 from exactmdp.results import conditions
 from exactmdp.results.base import Result, by_method, lazy, without_repeats
 from exactmdp.results.methods import Method
-from exactmdp.results.values import ByCases, Values
+from exactmdp.results.values import ByCases, Value, Values
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
-from exactmdp.solvers.problem import compile_problem, exact_field, numbers_of
+from exactmdp.solvers.criteria.constrained import Bounded
+from exactmdp.solvers.problem import compile_problem, divisors_of, exact_field, numbers_of
 
 _SEARCH_SECONDS = 600
 _LISTED_CHANGES = 12
@@ -71,7 +76,13 @@ def solve(
     >>> dict(em.solve(robot.subs(gamma=0.9)).values)
     {'high': 1000/59, 'low': 900/59}
     """
-    check_model(mdp, any_horizon=True)
+    check_model(mdp, any_horizon=True, serves=EVERY_FEATURE)
+    if mdp.constraints and mdp.parameters:
+        raise ExactMDPError(
+            f"constraints need numbers, and the parameters {listing(mdp.parameters)} are free; "
+            f"fix them with {fixing()}, "
+            "or use frontier for every value of one bound"
+        )
     if mdp.definition.lacks_rewards and len(mdp.definition.store.actions) > len(mdp.definition.store.states):
         raise ExactMDPError(
             "the table has no reward column, so every policy is worth 0; add one, "
@@ -148,6 +159,39 @@ class _Optimum(Result):
         self._only_cell("policy")
         return super()._deciding()
 
+    def _only_one(self, wanted: str) -> None:
+        self._only_cell(wanted)
+
+    @lazy
+    def prices(self) -> tuple[Value, ...]:
+        """For each constraint, what one more unit of its limit adds to the value at the start.
+
+        Where the best policy changes at this very limit, it lies between the worth of a unit more and of a unit less.
+        """
+        return tuple(map(self._number, self._bounded.prices))
+
+    @property
+    def _bounded(self) -> Bounded:
+        if not isinstance(self._answer, Bounded):
+            raise ExactMDPError(f"only constraints have prices; use {change('constraints')}")
+        return self._answer
+
+    def _number(self, rational: fmpq) -> Value:
+        return to_float(to_sympy(rational)) if self._numeric else to_sympy(rational)
+
+    def layout(self, most: int | None) -> list[tables.Table]:
+        """With constraints: the chance of each action where the policy mixes, and the bounds."""
+        if not self.mdp.constraints:
+            return super().layout(most)
+        mixed = ((s, a, p) for s, entry in self.policy.items() if isinstance(entry, dict) for a, p in entry.items())
+        shares = [[tables.label(s), tables.label(a), to_float(p) if self._numeric else p] for s, a, p in mixed]
+        rows = zip(self.mdp.constraints, map(self._number, self._bounded.reached), self.prices, strict=True)
+        return [
+            *super().layout(most),
+            *[tables.Table("Where the policy mixes", ["state", "action", "probability"], shares)] * bool(shares),
+            tables.Table("Constraints", ["bound", "total", "price"], list(rows)),
+        ]
+
     def _only_cell(self, wanted: str) -> Cell:
         if len(self._cells) > 1:
             raise ExactMDPError(
@@ -179,7 +223,7 @@ class _Optimum(Result):
         return self._cells[0].condition() if len(self._cells) == 1 else self._cells[0].union(self._cells)
 
     def _divisors(self) -> list[Boolean]:
-        return [sympy.Ne(divisor, 0) for divisor in nonzero_divisors(numbers_of(self.mdp.definition))]
+        return [sympy.Ne(divisor, 0) for divisor in divisors_of(self.mdp.definition)]
 
     @lazy
     def inequalities(self) -> tuple[Boolean, ...]:
@@ -209,12 +253,16 @@ class _Optimum(Result):
     def _columns(self) -> dict[str, Callable[[Hashable], object]]:
         if self.steps_left == 0 or self.mdp.definition.store.is_chain:
             return super()._columns()
-        return super()._columns() | {"action": self.policy.cell, "greedy": self.greedy_actions.cell}
+        greedy = {} if self.mdp.constraints else {"greedy": self.greedy_actions.cell}
+        return super()._columns() | {"action": self.policy.cell} | greedy
 
     def _grids(self) -> list[Values | ActionMap]:
         if self.steps_left == 0 or self.mdp.definition.store.is_chain:
             return super()._grids()
-        return [*super()._grids(), self.greedy_actions if self._criterion.is_continuous else self.policy]
+        return [
+            *super()._grids(),
+            self.greedy_actions if self._criterion.is_continuous and not self.mdp.constraints else self.policy,
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -270,7 +318,7 @@ class Solution(_Optimum):
         if len(self._cells) < 2:
             return super().layout(most)
         title = f"Optimal policies ({'exact' if self.exact else 'inexact model'}) in {len(self._cells)} regions"
-        is_line, is_listed = len(self.mdp.parameters) == 1, len(self.regions[0].policy) <= _LISTED_STATES
+        is_line, is_listed = len(self.mdp.parameters) == 1, _is_short(self.regions[0].policy)
         header = ["region", "where", "policy" if is_listed else "policy, then changes"]
         order = (0, 1, 2) if is_line else (0, 2, 1)  # inequalities are long, so they go last
         rows = ([str(i), cell.description(), self._changes(i, most)] for i, cell in enumerate(self._cells))
@@ -282,10 +330,19 @@ class Solution(_Optimum):
         return found
 
     def _changes(self, i: int, most: int | None) -> str:
-        policy = self.regions[i].policy
-        before: ActionMap | dict[Hashable, Hashable] = (
-            self.regions[i - 1].policy if i and len(policy) > _LISTED_STATES else {}
-        )
-        changed = [f"{tables.label(s)}: {policy.cell(s)}" for s in policy if s not in before or before[s] != policy[s]]
-        shown = changed if most is None or len(changed) <= _LISTED_CHANGES else [*changed[:_LISTED_CHANGES], "..."]
-        return ", ".join(shown) or "the same first step"
+        return policy_changes(self.regions[i].policy, self.regions[i - 1].policy if i else None, most)
+
+
+def _is_short(policy: ActionMap) -> bool:
+    return np.count_nonzero(np.diff(policy.mdp.definition.store.first) > 1) <= _LISTED_STATES
+
+
+def policy_changes(policy: ActionMap, before: ActionMap | None, most: int | None) -> str:
+    """A short policy in full, and a long one by how it differs from the one before."""
+    states = policy.differences(None if _is_short(policy) else before)
+    changed = [
+        f"{tables.label(state)}: {policy.cell(state)}"
+        for state in itertools.islice(states, most and _LISTED_CHANGES + 1)
+    ]
+    shown = changed if most is None or len(changed) <= _LISTED_CHANGES else [*changed[:_LISTED_CHANGES], "..."]
+    return ", ".join(shown) or ("the same first step" if before else "")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -19,7 +19,7 @@ from exactmdp.algebra.constants import to_float
 from exactmdp.budget import Budget, spend
 from exactmdp.display import printing, tables
 from exactmdp.display.decimals import read_places, rule_for
-from exactmdp.errors import UnknownNameError, quote
+from exactmdp.errors import UnknownNameError, quote, unknown
 from exactmdp.linear.vectors import LazyVector
 from exactmdp.model.mdp import MDP
 from exactmdp.solvers.answer import NO_VALUE
@@ -175,6 +175,28 @@ class ActionValues(Values):
         store, choices = self.mdp.definition.store, self._positions()
         states = map(store.states.__getitem__, store.owner[choices].tolist())
         return zip(states, store.actions[choices].dense().tolist(), strict=True)
+
+
+class Totals(tables.Displayed, Mapping[str, Values]):
+    """The values of each named reward, computed when they are read."""
+
+    def __init__(self, mdp: MDP, compute: Callable[[str], Values]) -> None:
+        self.mdp, self._compute, self._known = mdp, compute, dict[str, Values]()
+
+    def __getitem__(self, name: str) -> Values:
+        if name not in self.mdp.reward_names:
+            raise unknown("reward", name, self)
+        return self._known[name] if name in self._known else self._known.setdefault(name, self._compute(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.mdp.reward_names)
+
+    def __len__(self) -> int:
+        return len(self.mdp.reward_names)
+
+    def _table(self, most: int | None) -> tables.Table:
+        rows = ([tables.label(state), *(self[name][state] for name in self)] for state in self.mdp.states)
+        return tables.Table.of("Totals", ["state", *self], rows, most)
 
 
 class OneValue(Values):

@@ -52,11 +52,19 @@ class LongRun:
         return visits, self.field.row_sums(visits, self.starts)
 
     def class_means(self, values: Vector) -> Vector:
-        """The long-run mean of the values in each class."""
+        """The long-run mean of the values in each class, for each unit of the chain's denominators."""
         if not len(self.members):
             return self.field.constants(0)
-        visits, totals = self.visits
-        return self.field.divide(self.field.row_sums(visits * values[self.members], self.starts), totals)
+        return self.field.divide(self.field.row_sums(self.visits[0] * values[self.members], self.starts), self._totals)
+
+    @cached_property
+    def _totals(self) -> Vector:
+        (visits, totals), denominators = self.visits, self.chain.denominators
+        return (
+            totals
+            if denominators is None
+            else self.field.row_sums(visits * denominators[self.members].dense(), self.starts)
+        )
 
     def limit(self, values: Vector) -> LazyVector:
         """P* times the values: for each state, the expected mean of the class that it ends in, or 0 if it stops."""
@@ -72,11 +80,17 @@ class LongRun:
         return self.limit(self.chain.rewards.dense())
 
     def bias(self) -> LazyVector:
+        return self._bias(self.chain.rewards.dense(), self.gain)
+
+    def bias_of(self, rewards: Vector) -> LazyVector:
+        return self._bias(rewards, self.limit(rewards))
+
+    def _bias(self, rewards: Vector, gain: LazyVector) -> LazyVector:
         homes = mask_of(self.members[self._homes], self.chain.size)
-        excess = self.chain.rewards.dense() - self.gain.dense()
+        excess = rewards - self.chain.timed(gain.dense())
         excess[homes] = self.field.constants(len(self._homes))
         relative, denominator = solve_linear(self.field, self.matrix.without_rows(homes), Coded(excess)).scaled()
-        numerators, more = self.field.cleared(relative - self.limit(relative).dense())
+        numerators, more = self.field.cleared(relative - self.limit(self.chain.timed(relative)).dense())
         return Divided.of(LazyVector(self.field, numerators), denominator * more)
 
     def gain_signs(self, order: Order) -> tuple[Array, Array, Vector]:

@@ -12,8 +12,8 @@ from exactmdp.algebra.arrays import Array, Coded, reduce_rows
 from exactmdp.algebra.matrix import csr
 from exactmdp.budget import fraction_cost
 from exactmdp.linear.floating import front_width
-from exactmdp.model.assembly import Definition
 from exactmdp.model.columns import is_nonzero
+from exactmdp.model.definition import Definition
 from exactmdp.model.graph import Graph
 from exactmdp.model.policy import Plan
 from exactmdp.solvers.criteria import criterion_of

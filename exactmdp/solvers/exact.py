@@ -121,11 +121,9 @@ class RationalEngine(ExactEngine):
         """Floats settle every sign that rounding cannot have changed, and exact arithmetic the rest."""
         if problem.matrix.height - problem.size <= thresholds().filter_signs:
             return super().assess(problem, policy)
-        values, rewards = evaluate_policy(problem, policy), problem.rewards
+        values = evaluate_policy(problem, policy)
         with np.errstate(all="ignore"):
-            near, paid = values.floats(), rewards.with_table(Balls.rounded(as_floats(rewards.table)))
-            rounded = Problem(Floats(2), problem.first, problem.weights, paid, 1, undiscounted=True)
-            gaps = rounded.advantages(Balls.rounded(near, 4 * ROUNDOFF * np.abs(near)))
+            gaps = rounded_advantages(problem, values)
             sizes = np.where(np.abs(gaps.mid) > gaps.radius, gaps.mid, 0)
         signs, unclear = np.sign(sizes).astype(np.int8), np.flatnonzero(~mask_of(policy, len(sizes)) & (sizes == 0))
         if isinstance(values, Repeating):
@@ -137,6 +135,13 @@ class RationalEngine(ExactEngine):
         if (signs > 0).any():
             sizes[unclear] = exact.spread(np.array([float(arb(gap) / denominator) for gap in exact.table]))
         return Round(policy, values, signs, sizes.__getitem__)
+
+
+def rounded_advantages(problem: Problem, values: LazyVector) -> Balls:
+    """Balls round Q - V, for rationals."""
+    near, paid = values.floats(), problem.rewards.with_table(Balls.rounded(as_floats(problem.rewards.table)))
+    rounded = Problem(Floats(2), problem.first, problem.weights, paid, 1, undiscounted=True)
+    return rounded.advantages(Balls.rounded(near, 4 * ROUNDOFF * np.abs(near)))
 
 
 def _repeating_advantages(problem: Problem, values: Coded, choices: Array) -> Coded:

@@ -2,7 +2,7 @@
 
     distribution(k + 1) = distribution(k) P
     h = 1 on the targets, and h = Ph elsewhere; the hitting probability is the least solution
-    t = 0 on the targets, and t = 1 + Pt elsewhere; it is infinite wherever h < 1
+    t = 0 on the targets, and t = 1 + Pt elsewhere; it is infinite wherever h < 1, and a step counts its duration
 
 Stopping the chain at the targets and in its other recurrent classes leaves systems with one solution. Here a terminal
 state is absorbing.
@@ -50,9 +50,8 @@ def hitting_probability(chain: Problem, targets: Array) -> LazyVector:
 def hitting_time(chain: Problem, targets: Array) -> LazyVector:
     _, may_miss = misses(chain.matrix, targets)
     stopped = targets | may_miss
-    return Extended(
-        solve_linear(chain.field, chain.matrix.without_rows(stopped), _indicator(chain, ~stopped)), may_miss
-    )
+    timing = replace(chain, rewards=chain.durations or _indicator(chain, ~stopped)).stopping_at(stopped)
+    return Extended(solve_linear(chain.field, timing.matrix, timing.rewards), may_miss)
 
 
 def _arrivals(chain: Problem) -> Matrix:

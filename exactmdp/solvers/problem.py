@@ -15,17 +15,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import sympy
 from flint import fmpq
 
 from exactmdp.algebra.arrays import Array, Coded, Element, Vector, lengths_of, objects, offsets, times
+from exactmdp.algebra.balls import ROUNDOFF
 from exactmdp.algebra.fields import RATIONALS, UNSCALED_ROUNDINGS, ExactField, Field, Floats, field_of
 from exactmdp.algebra.grammar import Number
 from exactmdp.algebra.matrix import Matrix
 from exactmdp.algebra.orders import Order
-from exactmdp.model.assembly import Definition
 from exactmdp.model.columns import is_nonzero
+from exactmdp.model.definition import Definition, Paid
+from exactmdp.model.domain import nonzero_divisors
 from exactmdp.model.graph import Graph
 from exactmdp.model.policy import Plan, Rule
+from exactmdp.model.rewards import BY_STATE
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,9 @@ class Problem:
     undiscounted: bool
     sense: int = 1  # -1 if less is better
     sign: int = 1  # -1 if the rewards are the negatives of the model's
+    discounted: Matrix | None = None  # W, where each choice has its own discount; ``discount`` is then the greatest
+    durations: Coded | None = None  # by choice, where they are not all 1
+    denominators: Coded | None = None  # by choice, what an average is per unit of: the durations, or a ratio's
 
     def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -57,6 +64,8 @@ class Problem:
         """The probabilities times the discount."""
         if self.undiscounted:
             return self.matrix
+        if self.discounted is not None:
+            return self.discounted
         probabilities = self.matrix.weights
         return self.matrix.with_weights(probabilities.with_table(times(probabilities.table, self.discount)))
 
@@ -105,13 +114,45 @@ class Problem:
         """The chain that a policy induces: a problem with one choice for each state."""
         if self.matrix.height == self.size == len(rule.choices):
             return self
-        matrix, rewards = self.matrix.rows(rule.choices), self.rewards[rule.choices]
-        if rule.shares is not None and rule.starts is not None:
-            shares = probabilities_in(self.field, rule.shares, rule.starts, rule.inexact)
-            weights = matrix.weights.combine(shares[matrix.entry_rows], operator.mul)
-            matrix = Matrix(matrix.starts[rule.starts], matrix.columns, weights, matrix.width)
-            rewards = self.field.means(shares, rewards, rule.starts)
-        return replace(self, first=np.arange(self.size + 1), matrix=matrix, rewards=rewards)
+        starts = rule.starts
+        shares = (
+            None
+            if rule.shares is None or starts is None
+            else probabilities_in(self.field, rule.shares, starts, rule.inexact)
+        )
+
+        def rows(matrix: Matrix) -> Matrix:
+            taken = matrix.rows(rule.choices)
+            if shares is None:
+                return taken
+            return Matrix(
+                taken.starts[starts],
+                taken.columns,
+                taken.weights.combine(shares[taken.entry_rows], operator.mul),
+                taken.width,
+            )
+
+        def means(column: Coded) -> Coded:
+            return (
+                column[rule.choices]
+                if shares is None or starts is None
+                else self.field.means(shares, column[rule.choices], starts)
+            )
+
+        return replace(
+            self,
+            first=np.arange(self.size + 1),
+            matrix=rows(self.matrix),
+            rewards=means(self.rewards),
+            discounted=self.discounted and rows(self.discounted),
+            durations=self.durations and means(self.durations),
+            denominators=self.denominators and means(self.denominators),
+        )
+
+    def timed(self, by_state: Vector) -> Vector:
+        """Each state's amount, times the denominator of each of its choices."""
+        spread = by_state[self.graph.owner]
+        return spread if self.denominators is None else spread * self.denominators.dense()
 
     def stopping_at(self, stopped: Array) -> Problem:
         """With the flagged choices paying nothing and ending the process."""
@@ -131,7 +172,10 @@ def _columns(definition: Definition, plan: Plan | None, *, rewards: bool) -> lis
     store = definition.store
     columns = [Coded(objects([definition.discount])), store.probabilities]
     columns += [definition.initial.probabilities] if definition.initial else []
-    columns += [c for c in (store.rewards, definition.state_rewards, definition.final_rewards) if rewards and c]
+    columns += filter(None, (definition.durations, definition.discounts))
+    columns += [definition.stated.probabilities] if definition.has_intervals else []
+    columns += definition.denominator.columns() if definition.denominator else []
+    columns += [c for paid in (definition.paid, *definition.named.values()) for c in paid.columns() if rewards]
     return columns + [rule.shares for rule in (plan.rules if plan else ()) if rule.shares is not None]
 
 
@@ -142,6 +186,14 @@ def numbers_of(definition: Definition, plan: Plan | None = None, *, rewards: boo
             yield from (number for number in column.table if not isinstance(number, fmpq))
 
 
+def divisors_of(definition: Definition, plan: Plan | None = None) -> list[sympy.Expr]:
+    """What the model divides by, that may be 0. A sum of rates never is."""
+    if not definition.is_continuous:
+        return nonzero_divisors(numbers_of(definition, plan))
+    given = [*definition.stated.columns(), *(c for kind in BY_STATE for c in definition.further.get(kind, {}).values())]
+    return nonzero_divisors(x for column in given for x in column.table)
+
+
 def exact_field(definition: Definition, plan: Plan | None = None) -> ExactField:
     parameters = (plan.domain if plan else definition.domain).parameters.values()
     return field_of([*numbers_of(definition, plan), *parameters])
@@ -149,7 +201,7 @@ def exact_field(definition: Definition, plan: Plan | None = None) -> ExactField:
 
 def float_field(definition: Definition, plan: Plan | None = None) -> Floats:
     """A probability is rounded when read, discounted and mixed, and once more for each term of a sum that scales it."""
-    store, roundings, reading = definition.store, 6, 10 + UNSCALED_ROUNDINGS
+    store, roundings, reading = definition.store, 6 if definition.discounts is None else 10, 10 + UNSCALED_ROUNDINGS
     if definition.inexact:
         roundings += (
             reading
@@ -184,7 +236,7 @@ def outcome_rewards(definition: Definition, field: Field, entries: Array) -> Cod
     return _with_state_rewards(definition, field, rewards, definition.graph.source[entries])
 
 
-def _expected_rewards(definition: Definition, field: Field, probabilities: Coded) -> Coded:
+def expected_rewards(definition: Definition, field: Field, probabilities: Coded) -> Coded:
     store = definition.store
     rewards = values_in(field, store.rewards)
     if store.rewards_by_entry:
@@ -199,16 +251,43 @@ def _sums_exactly(definition: Definition) -> bool:
     return is_sum and is_short and not exact_field(definition).generators
 
 
+def _rewards(definition: Definition, field: Field, probabilities: Coded) -> Coded:
+    if field.exact or not _sums_exactly(definition):
+        return expected_rewards(definition, field, probabilities)
+    return values_in(field, expected_rewards(definition, RATIONALS, _probabilities(definition, RATIONALS)))
+
+
+def _probabilities(definition: Definition, field: Field) -> Coded:
+    is_rounded = definition.inexact and not definition.has_intervals
+    return probabilities_in(field, definition.store.probabilities, definition.store.starts, is_rounded)
+
+
+def rewards_of(definition: Definition, problem: Problem, paid: Paid) -> Coded:
+    """Another of the model's rewards, by choice."""
+    return _rewards(definition.counting(paid), problem.field, problem.matrix.weights)
+
+
 def compile_problem(definition: Definition, field: Field) -> Problem:
-    store = definition.store
-    probabilities = probabilities_in(field, store.probabilities, store.starts, definition.inexact)
-    if not field.exact and _sums_exactly(definition):
-        rewards = values_in(field, compile_problem(definition, RATIONALS).rewards)
-    else:
-        rewards = _expected_rewards(definition, field, probabilities)
-    matrix = Matrix(store.starts, store.targets, probabilities, len(store.states))
+    """With intervals, the probabilities and the rewards mean nothing until nature has replied."""
+    store, probabilities = definition.store, _probabilities(definition, field)
+    matrix, rewards = (
+        Matrix(store.starts, store.targets, probabilities, len(store.states)),
+        _rewards(definition, field, probabilities),
+    )
     discount, sense = field.weights(objects([definition.discount])).item(0), 1 if definition.objective == "max" else -1
-    return Problem(field, store.first, matrix, rewards, discount, bool(definition.discount == 1), sense)
+    problem = Problem(field, store.first, matrix, rewards, discount, bool(definition.discount == 1), sense)
+    if definition.discounts is not None:
+        discounts = definition.discounts.with_table(field.weights(definition.discounts.table))[matrix.entry_rows]
+        greatest = discount if field.exact else discounts.dense().max(initial=0) * (1 + 4 * ROUNDOFF)
+        problem = replace(
+            problem, discounted=matrix.with_weights(probabilities.combine(discounts, operator.mul)), discount=greatest
+        )
+    if definition.durations is not None:
+        durations = values_in(field, definition.durations)
+        problem = replace(problem, durations=durations, denominators=durations)
+    if definition.denominator is not None:
+        problem = replace(problem, denominators=rewards_of(definition, problem, definition.denominator))
+    return problem
 
 
 def final_values(definition: Definition, problem: Problem) -> Vector:
@@ -227,4 +306,6 @@ def start_of(definition: Definition, problem: Problem) -> Problem:
     starts = np.array([0, len(definition.initial.states)])
     shares = probabilities_in(problem.field, definition.initial.probabilities, starts, definition.inexact)
     row = Matrix(starts, definition.initial.states, shares, problem.size)
-    return replace(problem, first=np.arange(2), matrix=row, undiscounted=True).unpaid()
+    return replace(
+        problem, first=np.arange(2), matrix=row, undiscounted=True, durations=None, denominators=None
+    ).unpaid()

@@ -24,7 +24,7 @@ from exactmdp.errors import ExactMDPError, advice, change, listing
 from exactmdp.linear.stationary import stationary_weights
 from exactmdp.linear.system import solve_linear
 from exactmdp.linear.vectors import Divided, LazyVector
-from exactmdp.model.assembly import Definition
+from exactmdp.model.definition import Definition
 from exactmdp.model.graph import Graph
 from exactmdp.model.policy import Rule
 from exactmdp.solvers.answer import NO_VALUE, Answer, Extended, cycles_of
@@ -136,6 +136,9 @@ def stationary_distribution(definition: Definition, chain: Problem) -> LazyVecto
         class_shares, tops[terminal] = field.row_sums(arrivals[long_run.members], long_run.starts), arrivals[terminal]
     if len(long_run.members):
         counts, totals = long_run.visits if field.exact else _visits_in_floats(long_run)
+        if chain.durations is not None:
+            counts = counts * chain.durations[long_run.members].dense()
+            totals = field.row_sums(counts, long_run.starts)
         tops[long_run.members] = class_shares[long_run.class_of] * counts
         bottoms[long_run.members] = totals[long_run.class_of]
     return _Shares(field, tops, bottoms)
@@ -171,6 +174,8 @@ def variance(definition: Definition, answer: Answer) -> LazyVector:
         raise ExactMDPError(
             f"whether the return is finite depends on the parameters; fix them with {advice('.at(...)', '--set')} first"
         )
+    if definition.is_continuous or definition.discounts is not None:
+        raise ExactMDPError("the variance is not served for a model with rates, or with discounted durations")
     assert answer.rule is not None
     deviations, (values, denominator) = _Deviations(definition, answer.problem, answer.rule), answer.values.scaled()
     chain, infinite = (

@@ -10,7 +10,7 @@ from exactmdp.algebra.constants import to_float
 from exactmdp.algebra.numbers import whole
 from exactmdp.errors import ExactMDPError, listing, quote
 from exactmdp.model.masks import refuse_masks
-from exactmdp.model.mdp import MDP, check_model
+from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 from exactmdp.model.substitution import Assignment, read_assignment
 from exactmdp.progress import bar
 from exactmdp.results.methods import Method
@@ -63,7 +63,7 @@ def sweep(
     >>> [policy["low"] for policy in em.sweep(robot, {"gamma": [0.5, 0.6]}).policies]
     ['wait', 'recharge']
     """
-    check_model(mdp)
+    check_model(mdp, serves=EVERY_FEATURE)
     chosen = Method.of(method, (), tolerance)
     for name in mdp.parameters.keys() & set(COLUMNS):
         raise ExactMDPError(f'the parameter {quote(name)} has the name of a column; rename it with subs({name}="x")')

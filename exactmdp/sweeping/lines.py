@@ -97,7 +97,13 @@ def _solve_point(mdp: MDP, line: Line, point: Assignment) -> tuple[Outcome, int 
 def _one_parameter_model(mdp: MDP, line: Line) -> tuple[MDP, int] | None:
     """The model with only the line's parameter free, and a bound on its values' degree. None if formulas are slower."""
     size = len(mdp.definition.store.states)
-    if line.method.name == "numeric" or size > _MOST_STATES or not mdp.exact or len(line.points) <= _LOOKAHEAD:
+    if (
+        line.method.name == "numeric"
+        or size > _MOST_STATES
+        or not mdp.exact
+        or len(line.points) <= _LOOKAHEAD
+        or mdp.constraints
+    ):
         return None
     others = {name: value for name, value in line.points[0].values.items() if name != line.name}
     along = mdp.assigned(Assignment(others)) if others else mdp
@@ -132,7 +138,8 @@ def _actions(result: Solution, kept: Sequence[int] | None) -> Array:
     if result.mdp.horizon != 0:
         store = result.mdp.definition.store
         live = ~store.is_terminal
-        actions[live] = store.actions[result.policy.choices[live]].dense()
+        mixes = len(result.policy.choices) > len(live)
+        actions[live] = objects(result.policy.values()) if mixes else store.actions[result.policy.choices[live]].dense()
     return actions if kept is None else actions[kept]
 
 

@@ -42,6 +42,14 @@ def times(left: Term, right: Term) -> Term:
     return Term(left.as_factor() + sign + factor, False, left.is_rounded or right.is_rounded)
 
 
+def over(top: Term, bottom: Term) -> Term:
+    text, latex = (
+        f"({top.written.text})/({bottom.written.text})",
+        rf"\frac{{{top.written.latex}}}{{{bottom.written.latex}}}",
+    )
+    return Term(Formula(text, latex), False, top.is_rounded or bottom.is_rounded)
+
+
 def total(terms: Iterable[Term]) -> Term:
     first, *rest = listed = list(terms) or [Term(Formula("0"))]
     written = first.written

@@ -12,7 +12,7 @@ from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import canonical
 from exactmdp.display import tables
 from exactmdp.display.formulas import Formula, Part, word
-from exactmdp.model.mdp import shown
+from exactmdp.model.statement import shown
 from exactmdp.results.values import Value
 from exactmdp.teaching.arithmetic import Term, equals, extreme, negative, times, total, typed
 from exactmdp.teaching.equations import Writer
@@ -32,6 +32,8 @@ class Outcomes(NamedTuple):
     targets: list[Hashable]
     rewards: list[sympy.Expr]
     own: sympy.Expr  # the state's reward
+    discount: sympy.Expr
+    time: sympy.Expr  # what the gain is multiplied by
 
     @property
     def mean_reward(self) -> sympy.Expr:
@@ -71,6 +73,8 @@ class Backups:
             [store.states[store.targets[entry]] for entry in entries],
             [shown(store.rewards.item(entry if store.rewards_by_entry else choice)) for entry in entries],
             sympy.S.Zero if own is None else shown(own.item(store.position(state))),
+            self.writer.discount_of(choice),
+            self.writer.time_of(choice),
         )
 
     def _position(self, state: Hashable) -> int:
@@ -101,25 +105,28 @@ class Backups:
             self.draft.unbounded.add(self.unknown(target, earlier=not self._is_new(target, state)))
         return value
 
-    def _discounted(self, term: Term) -> Term:
-        discount = self.writer.mdp.discount
-        return term if discount == 1 else times(typed([discount])[0], term)
+    @staticmethod
+    def _scaled(factor: sympy.Expr, term: Term) -> Term:
+        return term if factor == 1 else times(typed([factor])[0], term)
 
     def _mean(self, outcomes: Outcomes, terms: Sequence[Term]) -> Term:
         return terms[0] if len(terms) == 1 else total(map(times, typed(outcomes.chances), terms))
 
     def _continuation(self, outcomes: Outcomes, leaf: Leaf) -> Term:
-        return self._discounted(self._mean(outcomes, list(map(leaf, outcomes.targets))))
+        return self._scaled(outcomes.discount, self._mean(outcomes, list(map(leaf, outcomes.targets))))
 
     def _written(self, outcomes: Outcomes, leaf: Leaf, gain: Term | None) -> Term:
         """Σ p (r + γ V), or R + γ Σ p V where only the state pays."""
-        own, less = typed([outcomes.own]) if outcomes.own else [], [] if gain is None else [negative(gain)]
+        own, less = (
+            typed([outcomes.own]) if outcomes.own else [],
+            [] if gain is None else [negative(self._scaled(outcomes.time, gain))],
+        )
         if not any(outcomes.rewards) and (
-            own or self.writer.mdp.state_rewards or not self.writer.mdp.definition.has_rewards
+            own or self.writer.mdp.definition.state_rewards or not self.writer.mdp.definition.has_rewards
         ):
             return total([*own, self._continuation(outcomes, leaf), *less])
         pairs = zip(typed(outcomes.rewards), map(leaf, outcomes.targets), strict=True)
-        terms = [total([reward, self._discounted(following)]) for reward, following in pairs]
+        terms = [total([reward, self._scaled(outcomes.discount, following)]) for reward, following in pairs]
         return total([*own, self._mean(outcomes, terms), *less])
 
     def _names(self, state: Hashable) -> Leaf:
@@ -132,14 +139,16 @@ class Backups:
     def _sum(self, state: Hashable, action: Hashable, value: Callable[[Hashable], sympy.Expr]) -> sympy.Expr:
         outcomes = self.outcomes(state, action)
         following = sympy.Add(*(p * value(t) for p, t in zip(outcomes.chances, outcomes.targets, strict=True)))
-        return outcomes.mean_reward + self.writer.mdp.discount * following
+        return outcomes.mean_reward + outcomes.discount * following
 
     def expression(self, state: Hashable, action: Hashable) -> sympy.Expr:
         """Q, in the unknowns."""
         unknowns = self._sum(
             state, action, lambda target: self.unknown(target, earlier=not self._is_new(target, state))
         )
-        return unknowns - self.writer.gain(self._position(state))
+        return unknowns - self.writer.gain(self._position(state)) * self.writer.time_of(
+            self.writer.store.choice(state, action)
+        )
 
     def q(self, state: Hashable, action: Hashable) -> Value:
         if self.q_values is not None:

@@ -19,7 +19,7 @@ from exactmdp.linear.elimination import CONSTANT, Row, eliminations
 from exactmdp.model.policy import ActionMap
 from exactmdp.solvers.chains import LongRun
 from exactmdp.teaching import working
-from exactmdp.teaching.arithmetic import Term, equals, negative, times, total
+from exactmdp.teaching.arithmetic import Term, equals, negative, over, times, total
 from exactmdp.teaching.backups import Backups, listed
 from exactmdp.teaching.working import NO_LEFT, TooLong
 
@@ -89,11 +89,19 @@ class Derivation:
             shares = [self.field.expression(divide(visits[m], totals[k])) for m in members]
             rewards = [self.field.expression(self.chain.rewards.item(long_run.members[m])) for m in members]
             mean = total(map(times, *map(self.draft.numerals.alike, (shares, rewards))))
+            if (spent := self.chain.denominators) is not None:
+                spans = [self.field.expression(spent.item(long_run.members[m])) for m in members]
+                mean = over(mean, total(map(times, *map(self.draft.numerals.alike, (shares, spans)))))
             home = self.states[long_run.members[members[0]]]
             result = self.draft.numerals.result(gains[home], after_rounding=mean.is_rounded)
             rows += [(backups.gain_name(home), equals(mean)), (NO_LEFT, result)]
         if rows:
-            self.draft.say("The gain of a recurrent class sums each state's long-run share of time, times its reward:")
+            divided = (
+                "" if self.chain.denominators is None else ", and divides by the same sum of what it is per unit of"
+            )
+            self.draft.say(
+                f"The gain of a recurrent class sums each state's share of the steps, times its reward{divided}:"
+            )
             self.draft.show(rows)
         homes = long_run.members[long_run.starts[:-1]].tolist()
         others = [state for i, state in enumerate(self.states) if i not in (*homes, *self.known)]
@@ -110,7 +118,8 @@ class Derivation:
     def _row(self, i: int) -> Row:
         weights, row = self.chain.weights, {CONSTANT: self.chain.rewards.item(i)}
         if self.backups.gains is not None:
-            row[CONSTANT] -= self._element(self.backups.gains[self.states[i]])
+            spent = 1 if self.chain.denominators is None else self.chain.denominators.item(i)
+            row[CONSTANT] -= self._element(self.backups.gains[self.states[i]]) * spent
         for entry in range(weights.starts[i], weights.starts[i + 1]):
             j, weight = int(weights.columns[entry]), weights.weights.item(entry)
             key, amount = (CONSTANT, weight * self._element(self.known[j])) if j in self.known else (j, weight)

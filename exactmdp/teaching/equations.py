@@ -19,6 +19,7 @@ from exactmdp.display.formulas import Display, Formula, Printed
 from exactmdp.errors import one_of
 from exactmdp.model.mdp import MDP, check_model
 from exactmdp.model.policy import Plan, Rule, read_policy
+from exactmdp.model.statement import shown
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.problem import Problem, compile_problem, exact_field, final_values, float_field, probabilities_in
 
@@ -188,6 +189,19 @@ class Writer:
             name += "'"
         return sympy.Symbol(name)
 
+    def discount_of(self, choice: int) -> sympy.Expr:
+        discounts = self.mdp.definition.discounts
+        return self.discount if discounts is None else shown(discounts.item(choice))
+
+    def time_of(self, choice: int) -> sympy.Expr:
+        """What the gain is multiplied by: the duration, or a ratio's denominator."""
+        return self._times[choice] if self.average and self.problem.denominators is not None else sympy.S.One
+
+    @cached_property
+    def _times(self) -> list[sympy.Expr]:
+        assert self.problem.denominators is not None
+        return self._numbers(self.problem.denominators)
+
     def chosen(self, state: int, stage: int | None, term: Callable[[int], sympy.Expr]) -> sympy.Expr:
         """The best of ``term(choice)`` over a state's choices, or its mean under the policy."""
         if self.plan is None:
@@ -230,7 +244,7 @@ class Writer:
         if given == "q" and not expand:
             return self.unknown("q", choice, stage) - self.rewards[choice]
         following = self.mean_after(choice, lambda state: self.v(state, stage and stage - 1, given))
-        return self.discount * following - self.gain(self.owner[choice])
+        return self.discount_of(choice) * following - self.gain(self.owner[choice]) * self.time_of(choice)
 
     def gain_equations(self) -> list[tuple[Hashable, sympy.Expr, sympy.Expr]]:
         return [
@@ -286,7 +300,7 @@ def bellman_equations(mdp: MDP, policy: object = None, *, form: str = "v", in_te
     V(high) = r_wait + gamma*V(high)
     V(low) = gamma*V(high)
     """
-    check_model(mdp)
+    check_model(mdp, serves=("durations", "rates", "a ratio", "the Blackwell criterion"))
     form, given = _read_form(form), _read_form(form if in_terms_of is None else in_terms_of)
     writer = Writer(mdp, None if policy is None else read_policy(mdp, policy))
     rows = writer.gain_equations() if form == given else []

@@ -19,7 +19,7 @@ from exactmdp.model.policy import ActionMap, read_policy
 from exactmdp.model.substitution import number
 from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation, evaluate
-from exactmdp.results.solution import Region, Solution
+from exactmdp.results.solution import Region, Solution, solve
 from exactmdp.results.traces import Step, Trace
 from exactmdp.teaching.arithmetic import Numerals
 from exactmdp.teaching.backups import Backups, listed
@@ -108,7 +108,7 @@ def write(result: object, state: Hashable, draft: Draft) -> None:
 
 def _chosen(mdp: MDP, state: Hashable, *, stages: int = 1) -> Sequence[Hashable]:
     """The one state that was asked for, or all that act."""
-    check_model(mdp)
+    check_model(mdp, serves=("durations", "rates", "a ratio", "constraints", "the Blackwell criterion"))
     if state is not None:
         return [mdp.states[mdp.definition.store.position(state)]]
     if (
@@ -197,8 +197,15 @@ def _write_derivation(result: Result, draft: Draft, writer: Writer, whose: str) 
         draft.say_where("This holds", result._where)
 
 
+def _say_resolved(result: Result, draft: Draft) -> None:
+    draft.say(f"The probabilities are those of the {result.mdp.nature} case within the intervals.")
+
+
 @write.register
 def _evaluation(result: Evaluation, state: Hashable, draft: Draft) -> None:
+    if result.mdp.definition.has_intervals and result.steps_left is None:
+        _say_resolved(result, draft)
+        result = evaluate(result.resolved, result.policy)
     _write_result(result, state, draft, Writer(result.mdp, result._plan, exact=True), is_optimum=False)
 
 
@@ -206,6 +213,13 @@ def _evaluation(result: Evaluation, state: Hashable, draft: Draft) -> None:
 def _region(result: Region, state: Hashable, draft: Draft) -> None:
     if result._is_point:
         write(result.at(result.sample), state, draft)
+    elif result.mdp.definition.has_intervals and result.steps_left is None:
+        _say_resolved(result, draft)
+        write(solve(result.resolved, at=result.sample or None), state, draft)
+    elif result.mdp.constraints or result.mdp.criterion == "blackwell":
+        ordinary = result.mdp.replace(constraints=(), **{"criterion": "average"} if not result.mdp.constraints else {})
+        draft.say("These are the optimal policy's values. That it is optimal is not shown.")
+        write(evaluate(ordinary, result.policy), state, draft)
     else:
         _write_result(result, state, draft, Writer(result.mdp, None, exact=True), is_optimum=True)
 

@@ -60,7 +60,7 @@ def policy_iteration(
     >>> [dict(step.policy) for step in em.policy_iteration(em.examples.racing_car())]
     [{'cool': 'slow', 'warm': 'slow'}, {'cool': 'fast', 'warm': 'slow'}]
     """
-    check_model(mdp)
+    check_model(mdp, serves=("durations", "rates", "a ratio"))
     Method.of(method, ())
     if mdp.horizon is not None:
         raise ExactMDPError(

@@ -208,7 +208,7 @@ def value_iteration(
     >>> [step.values[3, 3] for step in trace]
     [0, 9/25, 47/125]
     """
-    check_model(mdp)
+    check_model(mdp, serves=("durations", "rates") if getattr(mdp, "discount", 1) != 1 else ())
     sweeps, plan = whole(sweeps, "sweeps", 0), None if policy is None else read_policy(mdp, policy)
     if plan is not None and len(plan.rules) != 1 and sweeps > len(plan.rules):
         raise ExactMDPError(f"the list has {len(plan.rules)} policies and there are {sweeps} sweeps; ask for fewer")

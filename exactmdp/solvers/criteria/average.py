@@ -4,6 +4,9 @@
 
 A choice is better if it has a greater Pg, or the same Pg and a greater Q = r - g + Ph. When none is, the two optimality
 equations hold, and g is optimal. Periodic models need no special care.
+
+With durations t, the gain is per unit of time, and Q = r - gt + Ph (section 11.4). A ratio of rewards is the same
+problem, with its denominator in the place of t.
 """
 
 from __future__ import annotations
@@ -16,9 +19,9 @@ import numpy as np
 from flint import fmpz
 
 from exactmdp.algebra.arrays import Array, Coded, mask_of
-from exactmdp.algebra.balls import Balls
-from exactmdp.algebra.orders import Order
-from exactmdp.errors import ExactMDPError, change
+from exactmdp.algebra.balls import ROUNDOFF, Balls
+from exactmdp.algebra.orders import VARIES, Order, coded_signs
+from exactmdp.errors import ExactMDPError, NoValueError, UndecidedError, change, option
 from exactmdp.linear.vectors import Deferred, LazyVector
 from exactmdp.model.policy import Rule
 from exactmdp.solvers.answer import Answer, Extended, action_values
@@ -37,11 +40,36 @@ class Average(Criterion):
     has_bias = True
 
     def evaluate(self, problem: Problem, rules: Sequence[Rule], order: Order) -> Answer:
+        self._check_denominators(problem.under(rules[0]), order)
+        return self._evaluate(problem, rules, order)
+
+    def _check_denominators(self, problem: Problem, order: Order) -> None:
+        """A ratio has a value only if its denominator keeps growing."""
+        if self.definition.denominator is None or problem.denominators is None:
+            return
+        graph, signs = problem.graph, coded_signs(order, problem.denominators)
+        if graph.is_exit.any():
+            ends = self.names(graph.owners_of(graph.is_exit))
+            raise NoValueError(
+                f"a ratio of long-run means is 0/0 once the process ends, in {ends}; let it start again there"
+            )
+        if (doubtful := (signs < 0) | (signs == VARIES)).any():
+            raise NoValueError(
+                f"the ratio's denominator may be negative in {self.names(graph.owners_of(doubtful))}; "
+                f"divide by a reward that never is, or narrow {option('assume')}"
+            )
+        if not signs.all() and (stuck := graph.end_components(signs == 0)[0] >= 0).any():
+            raise NoValueError(
+                f"a policy can stay for ever among the states {self.names(stuck)}, where the ratio's denominator is 0; "
+                "remove such an action, or let it add to the denominator"
+            )
+
+    def _evaluate(self, problem: Problem, rules: Sequence[Rule], order: Order) -> Answer:
         long_run = LongRun(problem.under(rules[0]))
         return Answer(problem, long_run.gain, rules[0], bias=Deferred(problem.field, long_run.bias))
 
     def lookahead(self, answer: Answer, problem: Problem) -> Extended:
-        excess = problem.rewards.dense() - answer.values.dense()[problem.graph.owner]
+        excess = problem.rewards.dense() - problem.timed(answer.values.dense())
         return action_values(replace(problem, rewards=Coded(excess)), self.bias(answer))
 
     def rankings(self, answer: Answer) -> list[tuple[LazyVector, LazyVector]]:
@@ -57,6 +85,7 @@ class Average(Criterion):
         order, field = engine.order, problem.field
         if problem.matrix.height == problem.size:
             return self.only_policy(problem, order)
+        self._check_denominators(problem, order)
         # A policy that is optimal for a discount near 1 is nearly always optimal here too.
         near_one = 1 - max(1e-3 / problem.size, 1e-9)
         start = engine.memory[Average] if Average in engine.memory else first_policy(problem, order, discount=near_one)
@@ -71,7 +100,7 @@ class Average(Criterion):
         )
 
     def _assess(self, problem: Problem, order: Order, policy: Array) -> Round[Answer]:
-        answer = self.evaluate(problem, [Rule(policy)], order)
+        answer = self._evaluate(problem, [Rule(policy)], order)
         signs, sizes = np.zeros(problem.matrix.height, dtype=np.int8), np.zeros(problem.matrix.height)
         tied = np.flatnonzero(~mask_of(policy, len(signs)))
         for rank, (scores, levels) in enumerate(self.rankings(answer)):
@@ -88,6 +117,27 @@ class Average(Criterion):
         return Round(policy, answer, signs, sizes.__getitem__)
 
 
+def _greatest_rates(problem: Problem, engine: Engine, bias: Array, inner: Array) -> Array:
+    """For each choice within an end component, at least (r + Ph - h)/t.
+
+    Where t is 0, r + Ph - h must not be positive. A multiple of the most steps that can pass in no time is added to h,
+    which outweighs the rounding there.
+    """
+    if problem.denominators is None:
+        return problem.advantages(Balls(bias)).upper[inner]
+    times, excess = problem.denominators.dense(), problem.advantages(Balls(bias)).upper
+    is_instant = inner & (times.magnitude == 0)
+    if is_instant.any():
+        counting = replace(problem, rewards=Coded(Balls(np.ones(len(inner)))), denominators=None).stopping_at(
+            ~is_instant
+        )
+        lift = 4 * max(excess[is_instant].max(), 0) + 64 * ROUNDOFF * np.abs(bias).max()
+        excess = problem.advantages(Balls(bias + lift * engine.maximise(counting).values.dense().mid)).upper
+        if (excess[is_instant] > 0).any():
+            raise UndecidedError("floats cannot bound the ratio")
+    return np.where(is_instant, -np.inf, (Balls(excess) / times).upper)[inner]
+
+
 def _ceiling(problem: Problem, engine: Engine, bias: Balls) -> Balls:
     """Balls whose tops no policy's gain exceeds.
 
@@ -97,7 +147,7 @@ def _ceiling(problem: Problem, engine: Engine, bias: Balls) -> Balls:
     graph = problem.graph
     labels, inner = graph.end_components()
     best = np.full(graph.size, -np.inf)
-    np.maximum.at(best, labels[graph.owner[inner]], problem.advantages(Balls(bias.mid)).upper[inner])
+    np.maximum.at(best, labels[graph.owner[inner]], _greatest_rates(problem, engine, bias.mid, inner))
     everywhere = np.ones(graph.size, dtype=bool)
     quotient = Quotient(problem.unpaid(), everywhere, ~inner, labels, inner, labels >= 0, Balls(best[labels]))
     return engine.maximise(quotient.problem).values.dense()[quotient.node]

@@ -15,13 +15,13 @@ from exactmdp.algebra.arrays import Array
 from exactmdp.algebra.orders import Order
 from exactmdp.errors import ExactMDPError, change, fixing, listing
 from exactmdp.linear.vectors import LazyVector
-from exactmdp.model.assembly import Definition
-from exactmdp.model.domain import Domain
+from exactmdp.model.definition import Definition
+from exactmdp.model.domain import Domain, order_on
 from exactmdp.model.policy import Rule
 from exactmdp.solvers import passage, statistics
 from exactmdp.solvers.answer import NO_VALUE, Answer, action_values, advantages, cycles_of
 from exactmdp.solvers.iteration import Engine
-from exactmdp.solvers.problem import Problem, start_of
+from exactmdp.solvers.problem import Problem, compile_problem, start_of
 
 
 class Criterion(ABC):
@@ -30,6 +30,7 @@ class Criterion(ABC):
     label = "V"
     has_bias = False
     is_continuous = False  # the values are continuous in the model's numbers, and every greedy policy is optimal
+    ranks_policies = False  # only the greedy policies are optimal, even where others have the same values
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
@@ -71,6 +72,14 @@ class Criterion(ABC):
             raise ExactMDPError(f"only the average criterion has a bias; use {change('criterion', 'average')}")
         return answer.bias
 
+    def total(self, answer: Answer, name: str) -> LazyVector:
+        """One named reward's values under the answer's policy."""
+        own = self.definition.counting(self.definition.named[name])
+        own = own if answer.steps_left is None else replace(own, horizon=answer.steps_left)
+        field = answer.problem.field
+        problem, order = compile_problem(own, field), order_on(field, own.domain)
+        return type(self)(own).evaluate(problem, answer.rules[::-1], order).values
+
     def variance(self, answer: Answer) -> LazyVector:
         return statistics.variance(self.definition, answer)
 
@@ -102,6 +111,11 @@ class Criterion(ABC):
         return passage.hitting_time(self.chain(answer), targets)
 
     def distribution(self, answer: Answer, steps: int | sympy.Symbol) -> LazyVector:
+        if self.definition.is_continuous:
+            raise ExactMDPError(
+                "continuous time has no steps, and the distribution at a time is not served; "
+                "read .stationary_distribution"
+            )
         start = statistics.start_vector(self.definition, answer.problem, "the distribution depends")
         if not isinstance(steps, int):
             return passage.distribution_in(steps, self.chain(answer), start)

@@ -73,7 +73,7 @@ def _extrapolated(problem: Problem, step: Backup) -> Balls:
     """
     low, high = (step.taken - step.values).min(), (step.best - step.values).max()
     rewards, ended = problem.rewards.table, problem.graph.is_exit[step.policy] & (np.diff(problem.first) == 1)
-    if problem.graph.is_exit.any():
+    if problem.graph.is_exit.any() or problem.discounted is not None:
         low, high = min(low, 0.0), max(high, 0.0)
     margin = 1 - problem.discount - 2 * ROUNDOFF
     if not margin > 0:

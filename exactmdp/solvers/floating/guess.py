@@ -14,7 +14,8 @@ import math
 import numpy as np
 from scipy import sparse
 
-from exactmdp.algebra.arrays import Array, best_in_rows, mask_of, objects
+from exactmdp.algebra.arrays import Array, Coded, best_in_rows, mask_of, objects
+from exactmdp.algebra.matrix import csr
 from exactmdp.algebra.orders import Order
 from exactmdp.budget import spend, thresholds
 from exactmdp.errors import UndecidedError
@@ -96,7 +97,11 @@ def _settle_locally(bellman: Bellman, step: Backup, unsettled: Array, enough: fl
 class Guesser:
     """Maximises x = r + discount Px over each state's choices."""
 
-    def __init__(self, graph: Graph, matrix: sparse.csr_array, rewards: Array, discount: float = 1) -> None:
+    def __init__(
+        self, graph: Graph, matrix: sparse.csr_array, rewards: Array, discount: float = 1, *, leaks: bool = False
+    ) -> None:
+        """If it ``leaks``, rows may sum to less than 1."""
+        self.leaks = leaks
         self.graph, self.matrix, self.rewards, self.discount = graph, matrix, rewards, discount
         self.bellman = Bellman(graph.first, matrix, rewards, discount)
         self.band = Band.of(matrix, graph.first, discount) if graph.size > thresholds().sweep_discounted else None
@@ -122,10 +127,11 @@ class Guesser:
         too slowly for that, policy iteration takes over.
         """
         size, discount, enough = self.graph.size, self.discount, (tolerance or 0.0) * (1 - self.discount)
+        ends = bool(self.graph.is_exit.any()) or self.leaks
         step = self.bellman.step(np.zeros(size), self.graph.first[:-1], at_zero=True)
         if size > thresholds().sweep_discounted and discount < 1 and self.band is None:
             horizon = 1 / (1 - discount) if tolerance is None else None
-            step, converged = _sweep_until(self.bellman, step, enough, bool(self.graph.is_exit.any()), horizon)
+            step, converged = _sweep_until(self.bellman, step, enough, ends, horizon)
             if converged:
                 return step
         return self.iterate(step.policy, enough / 2, may_loop=False)
@@ -211,9 +217,26 @@ class Guesser:
 
 
 def guesser_for(problem: Problem, order: Order, discount: float | None = None) -> Guesser:
-    matrix, rewards = problem.matrix, problem.rewards.spread(order.approximate(problem.rewards.table))
+    """With a ``discount`` that stands in for an average, it is for each unit of the denominators."""
+    matrix, rewards = problem.discounted or problem.matrix, approximate(problem.rewards, order)
     floats = matrix.with_floats(order.approximate(matrix.weights.table)) if problem.field.generators else matrix.floats
+    if problem.discounted is not None:
+        greatest = min(float(floats.sum(axis=1).max(initial=0)), 1) or 1.0
+        return Guesser(problem.graph, _scaled(floats, 1 / greatest), rewards, greatest, leaks=True)
+    if discount is not None and problem.undiscounted and problem.denominators is not None:
+        times = approximate(problem.denominators, order).clip(0)
+        factors = (discount ** (times / times.mean())).repeat(np.diff(matrix.starts))
+        return Guesser(problem.graph, _scaled(floats, factors), rewards, leaks=True)
     return Guesser(problem.graph, floats, rewards, _discount(problem, order) if discount is None else discount)
+
+
+def _scaled(matrix: sparse.csr_array, factors: Array | float) -> sparse.csr_array:
+    """Entry by entry, since SciPy's own product would merge repeated ones."""
+    return csr(matrix.data * factors, matrix.indices, matrix.indptr, matrix.shape[1])
+
+
+def approximate(column: Coded, order: Order) -> Array:
+    return column.spread(order.approximate(column.table))
 
 
 def _discount(problem: Problem, order: Order) -> float:
