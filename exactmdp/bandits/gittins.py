@@ -1,7 +1,7 @@
 """Gittins indices, as the constant reward per step at which retiring ties with playing on."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import sympy
@@ -55,7 +55,7 @@ def gittins_index(
     positions, paid = {s: i for i, s in enumerate(arm.states)}, arm.state_rewards or {}
     spent = len(positions)
 
-    def pull(s: Hashable) -> list[tuple[object, int, object]]:
+    def pull(s: Hashable) -> Sequence[tuple[object, int, object]]:
         if len(arm.actions(s)) > 1:
             raise ExactMDPError(f"state {quote(s)} has several actions, and an arm has one; keep only one")
         outcomes = [(p, positions[t], r) for a in arm.actions(s) for p, t, r in arm.earnings(s, a)]

@@ -1,6 +1,6 @@
 """Published models with several rewards, with time, or with both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sympy
@@ -11,7 +11,7 @@ from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import number
 
 Chains = tuple[int, int, str]  # the attacker's blocks, the others', and whether a race can be started or is on
-Outcome = tuple[object, object, dict[str, object]]
+Outcome = tuple[object, object, Mapping[str, object]]
 
 _HIV_COUNTS = {
     "A": {"A": 1251, "B": 350, "C": 116, "dead": 17},
@@ -33,11 +33,9 @@ def selfish_mining(*, share: object = "7/20", ties: object = 0, longest: int = 2
     def actions(state: Chains) -> list[str]:
         own, theirs, fork = state
         found = ["adopt", *["override"] * (own > theirs)]
-        return (
-            found
-            if max(own, theirs) == longest
-            else [*found, "wait", *["match"] * (fork == "relevant" and own >= theirs)]
-        )
+        if max(own, theirs) < longest:
+            found += ["wait", *["match"] * (fork == "relevant" and own >= theirs)]
+        return found
 
     def outcomes(state: Chains, action: str) -> list[Outcome]:
         own, theirs, fork = state
@@ -48,13 +46,12 @@ def selfish_mining(*, share: object = "7/20", ties: object = 0, longest: int = 2
                 won,
                 ((1 - tied) * (1 - mine), (own, theirs + 1, "relevant"), {}),
             ]
-        paid: dict[str, object] = {"adopt": {"lost": theirs}, "override": {"won": theirs + 1}, "wait": {}}[action]  # type: ignore[assignment]
+        paid = {"adopt": {"lost": theirs}, "override": {"won": theirs + 1}}.get(action, {})
         own, theirs = {"adopt": (0, 0), "override": (own - theirs - 1, 0), "wait": (own, theirs)}[action]
         return [(mine, (own + 1, theirs, "irrelevant"), paid), (1 - mine, (own, theirs + 1, "relevant"), paid)]
 
-    return explore(
-        (1, 0, "irrelevant"), actions, outcomes, **{"criterion": "average", "reward": "won/(won + lost)"} | options
-    )
+    options = {"criterion": "average", "reward": "won/(won + lost)"} | options
+    return explore((1, 0, "irrelevant"), actions, outcomes, **options)
 
 
 def hiv_therapy(*, risk: object = "509/1000", years: int = 20, **options: Any) -> MDP:
@@ -77,19 +74,14 @@ def hiv_therapy(*, risk: object = "509/1000", years: int = 20, **options: Any) -
             if target == "dead":
                 yield chance, "end", {}
             else:
-                cost = (_HIV_CARE[target] + _ZIDOVUDINE + _LAMIVUDINE * int(is_combined)) / sympy.Rational(
-                    106, 100
-                ) ** (year + 1)
-                yield (
-                    chance,
-                    "end" if year + 1 == years else (therapy, year + 1, target),
-                    {"life_years": 1, "cost": cost},
-                )
+                cost = _HIV_CARE[target] + _ZIDOVUDINE + _LAMIVUDINE * int(is_combined)
+                paid = {"life_years": 1, "cost": cost / sympy.Rational(106, 100) ** (year + 1)}
+                yield chance, "end" if year + 1 == years else (therapy, year + 1, target), paid
 
     def actions(state: object) -> list[str]:
         return [state[0]] if isinstance(state, tuple) else ["monotherapy", "combination"]
 
-    usual = {"discount": 1, "terminal": ["end"], "reward": "wtp*life_years - cost"}
+    usual: dict[str, Any] = {"discount": 1, "terminal": ["end"], "reward": "wtp*life_years - cost"}
     return explore("start", actions, outcomes, **usual | options)
 
 

@@ -33,9 +33,8 @@ class Counts:
             raise ExactMDPError("trials: there are no steps to fit a model to; give at least one")
         left = {step[0] for trial in steps for step in trial}
         for trial in steps:
-            if (
-                type(trial[-1]) is FinalStep and trial[-1].next_state in left
-            ):  # at the horizon, with its final reward paid
+            # At the horizon, with its final reward paid, it is not the state that was left earlier.
+            if type(trial[-1]) is FinalStep and trial[-1].next_state in left:
                 trial[-1] = trial[-1]._replace(next_state=("horizon", trial[-1].next_state))
         try:
             self.outcomes = Counter((s, a, type(r), r, target) for trial in steps for s, a, r, target in trial)
@@ -47,10 +46,8 @@ class Counts:
 
     def shares(self) -> dict[Hashable, dict[Hashable, fmpq]]:
         """Of each state's visits, those in which it took each action."""
-        visits, found = (
-            Counter(step[0] for trial in self.trials for step in trial),
-            dict[Hashable, dict[Hashable, fmpq]](),
-        )
+        visits = Counter(step[0] for trial in self.trials for step in trial)
+        found: dict[Hashable, dict[Hashable, fmpq]] = {}
         for (state, action), count in self.tries.items():
             found.setdefault(state, {})[action] = fmpq(count, visits[state])
         return found
@@ -128,7 +125,7 @@ def maximum_likelihood_model(
     >>> log = [("s", "try", 1, "won")] * 70 + [("s", "try", 0, "lost")] * 30
     >>> model = em.learning.maximum_likelihood_model(log, discount=0.9, confidence=0.95, terminal=["won", "lost"])
     >>> model.outcomes("s", "try")[1]
-    (0.5781..0.8041, 'won', 1)
+    (0.5785..0.8043, 'won', 1)
     """
     trials = list(trials) if isinstance(trials, (tuple, Iterator)) else trials
     rows = _flat_rows(trials)

@@ -51,10 +51,10 @@ class LazyVector:
 
 
 class Deferred(LazyVector):
-    """A vector that ``make`` computes when it is first read."""
+    """A vector that ``make`` computes when it is first read, unless the element is among the ``known``."""
 
-    def __init__(self, field: Field, make: Callable[[], LazyVector]) -> None:
-        self.field, self._make = field, make
+    def __init__(self, field: Field, make: Callable[[], LazyVector], known: dict[int, Element] | None = None) -> None:
+        self.field, self._make, self._known = field, make, known or {}
         self._made: LazyVector | None = None
 
     @property
@@ -67,10 +67,10 @@ class Deferred(LazyVector):
         return self.made.dense()
 
     def element(self, position: int) -> Element:
-        return self.made.element(position)
+        return self._known[position] if position in self._known else self.made.element(position)
 
     def expression(self, position: int) -> sympy.Expr:
-        return self.made.expression(position)
+        return super().expression(position) if position in self._known else self.made.expression(position)
 
     def scaled(self) -> tuple[Vector, Element]:
         return self.made.scaled()

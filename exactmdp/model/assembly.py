@@ -117,8 +117,8 @@ def assemble(store: Store, given: Mapping[str, Any], *, rounding: float = 0, sum
         store=stated,
         discount=discount,
         initial=initial,
-        objective=options["objective"],
-        criterion=options["criterion"],
+        objective=str(options["objective"]),
+        criterion=str(options["criterion"]),
         horizon=options["horizon"],
         final_rewards=own["final_rewards"].get(""),
         state_rewards=own["state_rewards"].get(""),
@@ -324,8 +324,8 @@ def _finish(store: Store, terminal: Array) -> Store:
         sources = store.owner[row_numbers(store.starts)]
         entries = np.flatnonzero(terminal[sources])
         leaving = store.targets[entries] != sources[entries]
-        paid = [store.entry_rewards(), *(column for key, column in store.by_entry.items() if key != HIGH)]
-        for i in np.flatnonzero(np.any([leaving, *(is_nonzero(c[entries].compact()) for c in paid)], axis=0))[:1]:
+        columns = [store.entry_rewards(), *(column for key, column in store.by_entry.items() if key != HIGH)]
+        for i in np.flatnonzero(np.any([leaving, *(is_nonzero(c[entries].compact()) for c in columns)], axis=0))[:1]:
             fault = "has a way out" if leaving[i] else "pays a reward on its loop"
             raise error_at(
                 store.entry_place(entries[i]),

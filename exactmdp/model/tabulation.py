@@ -110,7 +110,7 @@ def _frame_columns(frame: Any) -> list[Sequence[Hashable]]:
         return [
             *_frame_columns(frame[list(ROW_FIELDS[:4])])[:4],
             [dict(zip(others, row, strict=True)) for row in named],
-        ]  # type: ignore[misc]
+        ]
     if set(ROW_FIELDS[:4]) <= set(names) and ("reward" in names or len(names) == 4):
         names = [name for name in ROW_FIELDS if name in names]
     elif names not in (list(range(4)), list(range(5))):

@@ -7,6 +7,7 @@ reward rate earns 1/(q + b) of itself meanwhile. So both kinds of model become s
 
 from __future__ import annotations
 
+import itertools
 import operator
 from dataclasses import replace
 
@@ -133,8 +134,7 @@ def timed(definition: Definition) -> Definition:
         raise error_at(store.choice_place(choice), message)
     if (signs == 0).any() and (stuck := definition.graph.end_components(signs == 0)[0] >= 0).any():
         raise ExactMDPError(
-            f"a policy can go on for ever among {listing(store.states[i] for i in np.flatnonzero(stuck))} while no "
-            "time "
+            f"a policy can go on for ever among {listing(itertools.compress(store.states, stuck))} while no time "
             "passes; give one of those actions a duration above 0"
         )
     discounts = durations.compact().map(lambda t: _power(definition.discount, t)) if is_discounted else None

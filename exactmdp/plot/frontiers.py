@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_NUMBERED = 20
 _APART = 0.05  # of the axes, between two numbered vertices
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center", "size": canvas.CAPTION_SIZE}
 
 
 def frontier(found: Frontier, *, ax: Axes | None = None) -> Axes:
@@ -25,19 +26,11 @@ def frontier(found: Frontier, *, ax: Axes | None = None) -> Axes:
     ax = canvas.axes(ax)
     points = np.array([list(map(as_float, point.totals.values())) for point in found.points])
     ax.plot(*points.T, color=canvas.BLUE, marker="o", markersize=5 if len(points) <= _MOST_NUMBERED else 2)
-    outward = [8 if goal == "max" else -8 for goal in found.goals.values()]
+    right, up = (8 if goal == "max" else -8 for goal in found.goals.values())
     spread, last = points / np.maximum(np.ptp(points, axis=0), np.finfo(float).tiny), None
     for number, point in enumerate(points):
         if last is None or np.hypot(*(spread[number] - spread[last])) > _APART:
-            ax.annotate(
-                str(number),
-                point,
-                outward,
-                textcoords="offset points",
-                ha="center",
-                va="center",
-                size=canvas.CAPTION_SIZE,
-            )
+            ax.annotate(str(number), point, (right, up), textcoords="offset points", **_CENTRED)
             last = number
     for axis, (name, goal) in zip((ax.xaxis, ax.yaxis), found.goals.items(), strict=True):
         axis.set_label_text(f"{typeset.plain(name)} ({'more' if goal == 'max' else 'less'} is better)")

@@ -161,7 +161,9 @@ class Parametric:
         if self.problem.undiscounted or answer.steps_left is not None or self.problem.size <= _KEPT_STATES:
             return answer
         again = functools.partial(evaluate_policy, answer.problem, answer.rules[0].choices)
-        return dataclasses.replace(answer, values=Deferred(self.field, again))
+        starts = [] if self.definition.initial is None else self.definition.initial.states.tolist()
+        known = {state: answer.values.element(state) for state in starts if len(starts) == 1}
+        return dataclasses.replace(answer, values=Deferred(self.field, again, known))
 
     @staticmethod
     def same_policy(one: Answer, other: Answer) -> bool:

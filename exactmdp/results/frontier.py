@@ -100,12 +100,12 @@ def frontier(mdp: MDP, goals: Mapping[str, str], *, max_points: int = 10_000) ->
     weighted = mdp.replace(reward=formula, objective="max", assume=[sympy.And(weight > 0, weight < 1)])
     found: dict[tuple[sympy.Expr, ...], Region] = {}
     for region in solve(weighted, max_regions=max_points).regions:
-        if not (value := region.initial_value).is_polynomial(weight) or value.is_infinite:
+        if (value := region.initial_value).has(sympy.oo, -sympy.oo):
             raise NoValueError(
                 "a total is infinite for some policy that is best, so there is no frontier; use a discount below 1"
             )
-        constant, slope = value.xreplace({weight: sympy.S.Zero}), value.diff(weight)
-        found.setdefault((signs[0] * (constant + slope), signs[1] * constant), region)
+        first, second = (value.xreplace({weight: end}) for end in (sympy.S.One, sympy.S.Zero))
+        found.setdefault((signs[0] * first, signs[1] * second), region)
     ordered, convert = list(found)[:: signs[0]], (lambda x: x) if mdp.exact else to_float
     points = (
         Point(dict(zip(goals, map(convert, totals), strict=True)), *_policies(mdp, found[totals])) for totals in ordered

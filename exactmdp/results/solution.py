@@ -334,7 +334,7 @@ class Solution(_Optimum):
 
 
 def _is_short(policy: ActionMap) -> bool:
-    return np.count_nonzero(np.diff(policy.mdp.definition.store.first) > 1) <= _LISTED_STATES
+    return int(np.count_nonzero(np.diff(policy.mdp.definition.store.first) > 1)) <= _LISTED_STATES
 
 
 def policy_changes(policy: ActionMap, before: ActionMap | None, most: int | None) -> str:

@@ -89,7 +89,7 @@ class _Base:
     """A deterministic policy, and what any reward is worth under it."""
 
     def __init__(self, problem: Problem, start: Problem | None, policy: Array) -> None:
-        self.policy, self.start, self.home, self.problem = policy, start, None, problem
+        self.policy, self.start, self.home, self.problem = policy, start, 0, problem
         self._sides: dict[object, _Side] = {}
         if start is None:
             self.home = int(closed_classes(problem.matrix.rows(policy))[0][0])
@@ -273,7 +273,7 @@ def maximise(problem: Problem, start: Problem | None, costs: Sequence[Coded], li
     extras = np.setdiff1d(np.array(guessed, dtype=int), policy)[: _JOINING * len(costs)]
     for count in itertools.count():
         spend()
-        states = sorted({*owner[extras].tolist(), *([] if base.home is None else [base.home])})
+        states = sorted({*owner[extras].tolist(), *[base.home] * (start is None)})
         (_, objective), *rows = base.terms([problem.rewards, *costs, *states])
         signs = [1] * len(costs) + [-1] * len(states)
         matrix = [list(sign * _advantages(terms, extras)) for sign, (_, terms) in zip(signs, rows, strict=True)]

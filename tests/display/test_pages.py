@@ -31,9 +31,10 @@ def documents(mdp):
         "bare": (mdp, state),
     }
     if len(mdp.definition.store.targets) < 1500:
-        trace = em.value_iteration(mdp, 2)
-        things |= {"model": mdp, "q": best.q_values, "equations": em.bellman_equations(mdp), "trace": trace}
-        found |= {"sweep": (trace[2],), "swept": (trace[2], state)}
+        things |= {"model": mdp, "q": best.q_values, "equations": em.bellman_equations(mdp)}
+        if not any(mdp.definition.features()):
+            things["trace"] = trace = em.value_iteration(mdp, 2)
+            found |= {"sweep": (trace[2],), "swept": (trace[2], state)}
     for places in (None, 3):
         for name, thing in things.items():
             yield f"{name} {places}", lambda thing=thing, places=places: em.export(thing, "latex", places=places)

@@ -206,7 +206,7 @@ GOOD = "discount: 0.5\ntransitions:\n  s:\n    a:\n      - [1/2, s, 1]\n      - 
         (GOOD + "  s: {}\n", "line 7: the key 's' is repeated from line 3"),
         (GOOD + "  (0,1): {}\n  (0, 1): {}\n", r"line 8: the key '\(0, 1\)' repeats"),
         (GOOD + "discont: 1\n", "line 7: unknown key 'discont'; did you mean 'discount'"),
-        (GOOD + "version: 2\n", "line 7: version '2'"),
+        (GOOD + "version: 3\n", "line 7: version '3'"),
         (GOOD + "initial: t\n", "line 7: initial: unknown state 't'"),
         (GOOD + "horizon: infinite\n", "line 7: horizon: cannot use 'infinite'"),
         (GOOD + "objective: most\n", "line 7: .*objective"),

@@ -10,6 +10,8 @@ from tests.textbook.exactly import same
 
 QUICK = [name for name in em.examples.CATALOGUE if name != "car_rental"]
 SHAPES = {"goal", "length", "moves", "wind", "edition", "capacity", "ages", "most_stored", "most_output", "options"}
+SHAPES |= {"years", "longest"}
+IN_THE_LONG_RUN = {"selfish_mining", "maintenance", "admission_control"}
 
 
 @pytest.mark.parametrize("name", QUICK)
@@ -18,7 +20,8 @@ def test_every_example_builds_and_takes_options(name):
     assert example is getattr(em.examples, name)
     assert example.__doc__.splitlines()[0].endswith(".")
     assert example().exact
-    assert example(discount="g", horizon=2).options.items() >= {"discount": sympy.Symbol("g"), "horizon": 2}.items()
+    options = {"objective": "min"} if name in IN_THE_LONG_RUN else {"discount": sympy.Symbol("g"), "horizon": 2}
+    assert example(**options).options.items() >= options.items()
 
 
 @pytest.mark.parametrize("name", sorted(set(QUICK) - {"tic_tac_toe", "gambler"}))

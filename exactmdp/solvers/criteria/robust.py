@@ -43,7 +43,7 @@ _GUESS_TOLERANCE = 1e-10
 class _Robust(Criterion):
     """The answer's problem is the ordinary one that attains it."""
 
-    def _elsewhere(self, *_: object) -> NoReturn:
+    def _elsewhere(self, *_: object, **__: object) -> NoReturn:
         raise ExactMDPError("with intervals, ask this of the ordinary model: evaluate(result.resolved, result.policy)")
 
     variance = visits = occupancy = chain = distribution = total = _elsewhere
@@ -115,9 +115,8 @@ class _Stationary(_Robust):
         gaining, losing = (labels[graph.source[entries[(signs == side) | (signs == VARIES)]]] for side in (1, -1))
         if (mixed := np.isin(labels, np.intersect1d(gaining, losing))).any():
             raise ExactMDPError(
-                f"a policy can stay for ever among {self.names(mixed)}, with rewards of both signs, "
-                "so nature might decide "
-                "whether the total is finite; use a discount below 1, or a horizon"
+                f"a policy can stay for ever among {self.names(mixed)}, with rewards of both signs, so nature "
+                "might decide whether the total is finite; use a discount below 1, or a horizon"
             )
 
     def _bounded(self, nature: Nature, answer: Answer, rule: Rule | None) -> Answer:
