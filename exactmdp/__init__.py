@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from exactmdp.model.builders import from_rows as from_rows
     from exactmdp.model.gridworld import gridworld as gridworld
     from exactmdp.model.mdp import MDP as MDP
+    from exactmdp.pages.building import page as page
+    from exactmdp.pages.document import Page as Page
     from exactmdp.results.evaluation import Evaluation as Evaluation
     from exactmdp.results.evaluation import evaluate as evaluate
     from exactmdp.results.solution import Region as Region
@@ -73,6 +75,8 @@ _NAMES_BY_MODULE = {
     "model.builders": ("explore", "from_rows"),
     "model.gridworld": ("gridworld",),
     "model.mdp": ("MDP",),
+    "pages.building": ("page",),
+    "pages.document": ("Page",),
     "results.evaluation": ("Evaluation", "evaluate"),
     "results.solution": ("Region", "Solution", "solve"),
     "sweeping.functions": ("numpy_function",),

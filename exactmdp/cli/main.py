@@ -11,13 +11,14 @@ from exactmdp.cli.checking import equations, verify
 from exactmdp.cli.drawing import plot
 from exactmdp.cli.explaining import explain
 from exactmdp.cli.modelling import convert, examples
+from exactmdp.cli.paging import page
 from exactmdp.cli.solving import evaluate, solve
 from exactmdp.errors import IN_COMMAND, ExactMDPError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
-_COMMANDS = (solve, evaluate, explain, verify, equations, plot, convert, examples)
+_COMMANDS = (solve, evaluate, explain, verify, equations, plot, page, convert, examples)
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
