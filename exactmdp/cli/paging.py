@@ -17,7 +17,9 @@ from exactmdp.cli.drawing import _limits
 @click.option("--at", metavar="NAME=VALUE", multiple=True, help="Where a slider starts.")
 @options.policy("Show this policy's values, not the optimum:")
 @click.option("--title", metavar="TEXT", help="The heading.")
-@click.option("--sweeps", type=click.IntRange(1), default=30, help="With no parameter, the most sweeps to step through.")
+@click.option(
+    "--sweeps", type=click.IntRange(1), default=30, help="With no parameter, the most sweeps to step through."
+)
 @click.option("--fragment", metavar="NAME", help="Write a part for another document, with this name in the address.")
 @click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or - for stdout.")
 def page(

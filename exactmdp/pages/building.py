@@ -132,7 +132,7 @@ def _summary(result: Result) -> str:
         facts.append(f"{mdp.criterion.replace('_', ' ')} criterion")
     elif not result._is_plain_chain:
         discount = mdp.discount if mdp.exact or not mdp.discount.is_number else sympy.Float(mdp.discount)
-        facts.append(f"discount {printing.text(discount, decimals.as_typed)}")
+        facts.append(f"discount {typesetting.with_greek(printing.text(discount, decimals.as_typed))}")
     facts += [] if mdp.horizon is None else [f"horizon {mdp.horizon}"]
     facts += ["costs are minimised"] * (mdp.objective == "min")
     return ", ".join(facts)

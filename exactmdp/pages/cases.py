@@ -121,7 +121,8 @@ class Cases:
             return case
         case["ahead"] = self._by_state(next(v for v in (origin.before, step.bias, step.values) if v is not None))
         case["q"] = [] if step.q_values is None else self._q(step.q_values)
-        policy, greedy = step.policy if origin.sweep is None else origin.followed, step.greedy_actions or {}
+        policy = step.policy if origin.sweep is None else origin.followed
+        greedy: Mapping[Hashable, Any] = step.greedy_actions or {}
         if not self.mdp.definition.store.is_chain:
             case["shares"] = self._by_action(_among(greedy) if policy is None else _taken(policy))
         if origin.sweep is None and policy is not None:

@@ -49,6 +49,7 @@ class Track(TypedDict):
 class Mark(TypedDict):
     value: Ref
     formula: str
+    changes: str  # of the policy, from left to right
 
 
 class Border(TypedDict):
@@ -60,6 +61,7 @@ class Border(TypedDict):
 
 class Slider(TypedDict):
     name: str
+    text: str
     label: str
     low: str
     high: str

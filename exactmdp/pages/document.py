@@ -16,7 +16,19 @@ from exactmdp.errors import ExactMDPError, quote
 from exactmdp.io.text import as_path, write_text
 from exactmdp.pages.content import Content
 
-_MODULES = ("numbers", "formulas", "borders", "elements", "sliders", "model", "detail", "chart", "map", "address", "main")
+_MODULES = (
+    "numbers",
+    "formulas",
+    "borders",
+    "elements",
+    "sliders",
+    "model",
+    "detail",
+    "chart",
+    "map",
+    "address",
+    "main",
+)
 # No name can then end the element that holds it, or be taken for mathematics or Markdown by the document around it.
 _HIDDEN = str.maketrans({"<": r"\u003c", "$": r"\u0024", "`": r"\u0060"})
 

@@ -9,8 +9,8 @@ from exactmdp.plot import placing, routing
 from exactmdp.plot.diagrams import EDGE_TEXT, NODE_TEXT, Diagram, Edge, Label, Node
 
 _VALUE = "−00.000"  # keeps room for the line that the script writes
-_PHONE = 400  # points; a wider drawing gets a second form, turned on its side
-_SMALLEST_SCALE, _LARGEST_SCALE = 0.72, 1.45
+_PHONE = 530  # points; a wider drawing gets a second form, turned on its side
+_SMALLEST_SCALE, _LARGEST_SCALE = 0.64, 1.4
 _SPANS = {"I": "italic", "SUB": "sub", "SUP": "sup"}
 
 
@@ -26,7 +26,9 @@ def _pair(point: complex) -> str:
 
 def _spans(line: str) -> str:
     """Graphviz's tags as SVG's. The text between them is escaped already."""
-    return re.sub(r"<(/?)(\w+)[^>]*>", lambda m: "</tspan>" if m[1] else f'<tspan class="{_SPANS.get(m[2], "")}">', line)
+    return re.sub(
+        r"<(/?)(\w+)[^>]*>", lambda m: "</tspan>" if m[1] else f'<tspan class="{_SPANS.get(m[2], "")}">', line
+    )
 
 
 class _Drawing:

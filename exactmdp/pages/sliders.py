@@ -9,7 +9,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from exactmdp.algebra.constants import to_float
-from exactmdp.display import printing
+from exactmdp.display import printing, tables
 from exactmdp.errors import ExactMDPError, advice, quote, unknown
 from exactmdp.model.domain import conjunction
 from exactmdp.model.substitution import number
@@ -64,6 +64,14 @@ def _round_unit(size: float) -> sympy.Rational:
     return next(k * power for k in (5, 2, 1) if k * power <= size * (1 + 1e-6))
 
 
+def _changes(left: Result, right: Result) -> str:
+    changed = [state for state in left.policy if left.policy[state] != right.policy[state]]
+    if len(changed) != 1:
+        return f"The policy changes in {tables.count(len(changed), 'state')}." if changed else ""
+    [state] = changed
+    return f"In {tables.label(state)}, {left.policy.cell(state)} gives way to {right.policy.cell(state)}."
+
+
 class Sliders:
     def __init__(self, result: Result, ranges: object, at: object) -> None:
         self.result, self.domain = result, domain_of(result)
@@ -91,7 +99,7 @@ class Sliders:
         points = self.breakpoints or [region.sample[name] for region in self.regions if name in region.sample]
         points = [*points, self.given[name]] if name in self.given else points
         low, high = default_range(self.domain, name, list(map(to_float, points)))
-        unit = _round_unit((high - low) / 10)
+        unit = _round_unit((high - low) / 5)
         return math.floor(low / float(unit) + 1e-9) * unit, math.ceil(high / float(unit) - 1e-9) * unit
 
     def _step(self, name: str) -> sympy.Rational:
@@ -127,11 +135,15 @@ class Sliders:
 
     def written(self, program: Program, conditions: list[Ref]) -> list[Slider]:
         """``conditions`` are those of the regions."""
-        marks: list[Mark] = [{"value": program.add(x), "formula": typesetting.value(x)} for x in self.breakpoints]
+        marks: list[Mark] = [
+            {"value": program.add(x), "formula": typesetting.value(x), "changes": _changes(*self.regions[i : i + 2])}
+            for i, x in enumerate(self.breakpoints)
+        ]
         borders = program.borders(conditions if len(conditions) > 1 else [])
         return [
             {
                 "name": name,
+                "text": typesetting.with_greek(name),
                 "label": typesetting.value(self.result.parameters[name]),
                 "low": str(low),
                 "high": str(high),

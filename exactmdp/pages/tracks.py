@@ -10,11 +10,12 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 import sympy
 
 from exactmdp.display import tables
-from exactmdp.errors import BudgetError, ExactMDPError
+from exactmdp.errors import BudgetError, ExactMDPError, change
 from exactmdp.pages.backups import backups
 from exactmdp.pages.cases import Cases
 from exactmdp.pages.content import Case, Frame, Track
 from exactmdp.pages.program import Program
+from exactmdp.pages.sliders import domain_of
 from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation
 from exactmdp.results.solution import Solution
@@ -73,7 +74,10 @@ class Tracks:
         [(name, symbol)], found = self.result.parameters.items(), []
         relations = {part for region in regions_of(self.result) for part in region.condition.atoms(sympy.Rel)}
         ends = {relation.rhs for relation in relations if relation.lhs == symbol and relation.rhs.is_number}
+        domain = domain_of(self.result)
         for end in sorted(ends, key=float):
+            if end.is_Rational and domain.xreplace({symbol: end}) is sympy.false:
+                continue
             with _if_answered():
                 found.append((sympy.Eq(symbol, end, evaluate=False), self.result.at({name: end})))
         return found
@@ -96,7 +100,7 @@ class Tracks:
     def _answer(self) -> Track:
         result, steps = self.result, self.result.steps_left
         writer = Writer(self.mdp, result._plan if isinstance(result, Evaluation) else None, exact=True)
-        note = f"V on the right is the value with {tables.count(steps - 1, 'step')} left." if steps else ""
+        note = f"Each V in these sums is the value with {tables.count(steps - 1, 'step')} left." if steps else ""
         note = "Here g is the gain, and h the bias." if writer.average else note
         title = "" if steps is None else f"{tables.count(steps, 'step')} left"
         frames = [_frame(self._everywhere(self.cases.of_result), title, note)]
@@ -111,12 +115,12 @@ class Tracks:
 
     def _sweeps(self) -> Track:
         def note(sweep: int) -> str:
-            return f"V on the right is from {f'sweep {sweep - 1}' if sweep > 1 else 'the start'}." if sweep else ""
+            return (
+                f"Each V in these sums is from {f'sweep {sweep - 1}' if sweep > 1 else 'the start'}." if sweep else ""
+            )
 
         horizon = self.mdp.horizon
-        policy = None if self.is_optimum or self.mdp.definition.store.is_chain else self.result.policy
-        policy = self.policy if policy is not None and self.policy is not None else policy
-        trace = value_iteration(self.mdp, self.sweeps if horizon is None else int(horizon), policy=policy)
+        trace = value_iteration(self.mdp, self.sweeps if horizon is None else int(horizon), policy=self.policy)
         settled = (
             i + 2
             for i, (before, after) in enumerate(itertools.pairwise(trace))
@@ -155,7 +159,7 @@ class Tracks:
         if (len(ends) == 1 or self.mdp.initial is not None) and not is_absorbed:
             yield track("Stationary distribution", "share", lambda r: r.stationary_distribution)
         elif not has_transients:
-            raise ExactMDPError("the chain's long run depends on where it starts; give it an initial state")
+            raise ExactMDPError(f"the chain's long run depends on where it starts; say where with {change('initial')}")
         if has_transients:
             goal = "absorption" if len(recurrent) == len(ends) else "a recurrent state"
             yield track(f"Steps to {goal}", "steps", lambda r: r.hitting_time(recurrent))

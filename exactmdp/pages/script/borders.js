@@ -109,16 +109,16 @@ export function breakpointsOf(content, point, parameter) {
   const { marks, borders, low, high } = content.sliders[parameter];
   if (!borders.length) {
     const read = exactlyAt(content, point.map(released));
-    return marks.map(({ value: ref, formula }) => {
+    return marks.map(({ value: ref }) => {
       const value = read(ref);
-      return { x: toFloat(value), formula, land: () => (value.error ? { value, known: [ref, value] } : { value }) };
+      return { x: toFloat(value), land: () => (value.error ? { value, known: [ref, value] } : { value }) };
     });
   }
   const reach = Math.max(Math.abs(roughly.read(low)), Math.abs(roughly.read(high)));
   const others = point.map(released);
   return stretches(content, floatsOf(others), parameter).flatMap(({ x, border, region }, i, all) =>
     border && region >= 0 && all[i - 1].region >= 0
-      ? [{ x, formula: "", land: () => rootBeside(border, exactlyAt(content, others), x, reach) }]
+      ? [{ x, land: () => rootBeside(border, exactlyAt(content, others), x, reach) }]
       : [],
   );
 }

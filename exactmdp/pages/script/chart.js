@@ -37,7 +37,11 @@ export function axes(holder, [x0, x1], [y0, y1], shapeRatio = 0.55, wholeSteps =
     ...xTicks.map((t) => shape("text", { x: x(t), y: bottom + 1.2 * em }, text(t))),
     ...ticks(y0, y1, 6).map((t) => shape("text", { class: "side", x: left - 8, y: y(t) + em / 4 }, text(t))),
     shape("path", { d: xTicks.map((t) => `M${x(t)} ${bottom}v4`).join("") }),
-    shape("path", { d: ticks(y0, y1, 6).map((t) => `M${left} ${y(t)}h-4`).join("") }),
+    shape("path", {
+      d: ticks(y0, y1, 6)
+        .map((t) => `M${left} ${y(t)}h-4`)
+        .join(""),
+    }),
     shape("path", { d: `M${left} ${top}V${bottom}H${right}` }),
   ];
   const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, shape("g", { class: "axes" }, ...lines));
@@ -93,7 +97,7 @@ function extent(heights) {
 
 /** @type {(content: Content, change: Change, move: Move) => Part} */
 export function chartPart(content, change, move) {
-  const names = content.sliders.map(({ name }) => name);
+  const names = content.sliders.map(({ text }) => text);
   const across = menu("Parameter along the curves", names, (index) => change({ across: index }));
   const [holder, subject, key] = [tag("div", { class: "plot" }), tag("span"), tag("figcaption")];
   const heading = tag("h3", {}, subject, names.length > 1 ? across : "");

@@ -39,12 +39,13 @@ interface Border {
 
 interface Slider {
   name: string;
+  text: string;
   label: string;
   low: string;
   high: string;
   step: string;
   start: string;
-  marks: { value: Ref; formula: string }[];
+  marks: { value: Ref; formula: string; changes: string }[];
   borders: Border[];
 }
 
@@ -89,7 +90,6 @@ interface Setting {
 
 interface Breakpoint {
   x: number;
-  formula: string;
   land(): Setting;
 }
 

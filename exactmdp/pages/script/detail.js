@@ -32,6 +32,7 @@ export function detailPart(content, change) {
   const states = menu("State", names, (state) => change({ state }));
   const [value, formula] = [tag("span", { class: "result" }), tag("div", { class: "closed" })];
   const [backups, note] = [tag("div", { class: "backups" }), tag("p", { class: "note" })];
+  const where = tag("details", { class: "where" });
   const [ifFormulaChanged, ifStateChanged] = [onChange(), onChange()];
   /** @type {Record<"element" | "q" | "badge" | "numbers", HTMLElement>[]} */
   let rows = [];
@@ -77,7 +78,8 @@ export function detailPart(content, change) {
       states.selectedIndex = view.state;
       value.textContent = found ? `${track.quantity} ${equalTo(read(found.values[view.state]), scene)}` : "";
       ifFormulaChanged([general, regions[0]?.where, track.quantity], () => {
-        const where = regions[0]?.where ? tag("p", { class: "where" }, "where ", typeset(regions[0].where)) : "";
+        where.replaceChildren(tag("summary", {}, "Where this holds"), typeset(regions[0]?.where ?? ""));
+        where.hidden = !regions[0]?.where;
         formula.replaceChildren(...(general ? [tag("p", {}, `${track.quantity} = `, typeset(general)), where] : []));
       });
       ifStateChanged([view.track, view.state, found?.ahead.length], () => layOut(scene));

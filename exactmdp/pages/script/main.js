@@ -32,7 +32,7 @@ function mount(host, content, name, style) {
   const controls = [...content.sliders.map((_, i) => sliderPart(content, i, move)), stepperPart(change)];
   const [status, model, detail] = [statusPart(content), modelPart(content, change), detailPart(content, change)];
   const hasMap = content.sliders.length > 1 && regionsOf(content.tracks[0].frames[0]).length > 1;
-  const plots = [chartPart(content, change, move), ...(hasMap ? [mapPart(content, change, move)] : [])];
+  const plots = [...(hasMap ? [mapPart(content, change, move)] : []), chartPart(content, change, move)];
 
   function draw() {
     const track = content.tracks[view.track];

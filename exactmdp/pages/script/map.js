@@ -9,7 +9,7 @@ const COLUMNS = 240;
 const PAUSE = 60; // milliseconds; the map is the slowest part, so it waits until a slider rests
 
 /** @param {number} region */
-const colourOf = (region) => `hsl(${(205 + region * 137.5) % 360} 55% 55% / 0.3)`;
+const colourOf = (region) => `oklch(0.68 0.09 ${(245 + region * 137.5) % 360} / 0.36)`;
 
 /**
  * For each thin column of the map, its runs from bottom to top.
@@ -48,7 +48,7 @@ function stripsOf(columns) {
 
 /** @type {(content: Content, change: Change, move: Move) => Part} */
 export function mapPart(content, change, move) {
-  const names = content.sliders.map(({ name }) => name);
+  const names = content.sliders.map(({ text }) => text);
   const regions = regionsOf(content.tracks[0].frames[0]);
   const up = menu("Parameter up the map", names, (index) => change({ up: index }));
   const across = menu("Parameter along the map", names, (index) => change({ across: index }));
@@ -75,7 +75,8 @@ export function mapPart(content, change, move) {
     const { svg, x, y, under } = plot;
     const strips = stripsOf(columnsOf(content, view));
     for (const { region, slices } of strips) {
-      const edge = (/** @type {number} */ side) => slices.map((at) => `${x(at[0]).toFixed(1)},${y(at[side]).toFixed(1)}`);
+      const edge = (/** @type {number} */ side) =>
+        slices.map((at) => `${x(at[0]).toFixed(1)},${y(at[side]).toFixed(1)}`);
       const points = [...edge(1), ...edge(2).reverse()].join(" ");
       svg.append(shape("polygon", { class: "region", "data-region": region, fill: colourOf(region), points }));
     }

@@ -1,7 +1,6 @@
 /** The values and the chosen actions, written into the grid or the graph that Python drew. */
-import { nearest } from "./borders.js";
 import { onChange, tag, typeset } from "./elements.js";
-import { asFraction, toFloat, written } from "./numbers.js";
+import { asFraction, exactly, toFloat, written } from "./numbers.js";
 
 /** @type {Record<string, [number, number]>} */
 const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -10,7 +9,8 @@ const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDo
  * The positions of a state's actions that stand out.
  * @type {(scene: Scene, state: number) => number[]}
  */
-export const chosenIn = ({ found, read }, state) => (found?.shares[state] ?? []).flatMap((ref, k) => (read(ref).n ? [k] : []));
+export const chosenIn = ({ found, read }, state) =>
+  (found?.shares[state] ?? []).flatMap((ref, k) => (read(ref).n ? [k] : []));
 
 /**
  * The nearest of the others in a direction.
@@ -23,7 +23,8 @@ function neighbour(from, others, [right, down]) {
     const [dx, dy] = [x - here.x + (width - here.width) / 2, y - here.y + (height - here.height) / 2];
     return { other, along: width && dx * right + dy * down, aside: Math.abs(dx * down + dy * right) };
   });
-  return placed.filter(({ along }) => along > 4).sort((a, b) => a.along + 3 * a.aside - b.along - 3 * b.aside)[0]?.other;
+  return placed.filter(({ along }) => along > 4).sort((a, b) => a.along + 3 * a.aside - b.along - 3 * b.aside)[0]
+    ?.other;
 }
 
 /** @type {(target: Element, value: Exact | undefined, scene: Scene, digits: number) => void} */
@@ -83,23 +84,25 @@ export function modelPart(content, change) {
       const actions = track.mark === "best" ? "the best actions" : "the policy's actions";
       const shown = `${track.name}${scene.frame.title && `, ${scene.frame.title}`}`;
       const how = choices.length ? `Heavy lines are ${actions}.` : `Each state shows ${actions}.`;
-      const labels = drawing.querySelector(".graph") ? " Arrows give the probability, then any reward." : "";
+      const paid = track.backups.length ? ", then any reward" : "";
+      const labels = drawing.querySelector(".graph") ? ` Arrows give the probability${paid}.` : "";
       caption.textContent = `${shown}. ${found?.shares.length ? how : ""}${labels} Decimals are rounded.`;
     },
   };
 }
 
 /** @type {(content: Content, scene: Scene) => (string | Node)[]} */
-function whereabouts(content, { refusal, regions, frame, found, view, breakpoints }) {
+function whereabouts(content, { refusal, regions, frame, found, view, read }) {
   if (refusal === "outside") return ["This point is outside the model's domain. ", typeset(content.domainFormula)];
   if (refusal === "uncovered") return ["No formula holds at this point, so no number is shown."];
   if (refusal === "undecided") return ["This point is too close to a border to tell its side, so no number is shown."];
   const numbers = regions.map(({ region }) => region);
   const said = numbers.length > 1 ? `regions ${numbers.slice(0, -1).join(", ")} and ${numbers.at(-1)}` : "";
   if (content.sliders.length === 1 && found?.region === null) {
-    const breakpoint = nearest(breakpoints[0], toFloat(view.point[0].value), 0);
-    const value = breakpoint ? [typeset(content.sliders[0].label), " = ", typeset(breakpoint.formula)] : [];
-    if (breakpoint) return [tag("b", {}, "Breakpoint "), ...value];
+    const [{ label, marks }] = content.sliders;
+    const mark = marks.find(({ value }) => exactly.compare(read(value), view.point[0].value) === 0);
+    if (mark)
+      return [tag("b", {}, "Breakpoint "), typeset(label), " = ", typeset(mark.formula), tag("em", {}, mark.changes)];
     if (!numbers.length) return ["No region's formulas hold at this point, so it was solved on its own."];
   }
   if (said) return [tag("b", {}, "On the border"), ` of ${said}.`];

@@ -22,7 +22,12 @@ export function sliderPart(content, parameter, move) {
   const [low, high, step] = [slider.low, slider.high, slider.step].map(roughly.read);
   const [min, max] = [Math.floor(low / step + 1e-9), Math.ceil(high / step - 1e-9)];
   const range = tag("input", { type: "range", min, max, "aria-label": name });
-  const box = tag("input", { type: "text", spellcheck: "false", autocomplete: "off", "aria-label": `Value of ${name}` });
+  const box = tag("input", {
+    type: "text",
+    spellcheck: "false",
+    autocomplete: "off",
+    "aria-label": `Value of ${name}`,
+  });
   const hint = tag("small", { class: "hint", role: "alert" });
   const marks = tag("div", { class: "marks" });
   const ifMoved = onChange();
