@@ -1,4 +1,8 @@
+from docutils import nodes
+from docutils.parsers.rst import Directive
 from matplotlib.sphinxext.plot_directive import PlotDirective
+
+import exactmdp
 
 project = "exactmdp"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "matplotlib.sphinxext.plot_directive"]
@@ -27,5 +31,16 @@ class NumberedPlot(PlotDirective):
         return super().run()
 
 
+class LivePage(Directive):
+    """The argument names the page in the address. The content is Python that sets ``page``."""
+
+    required_arguments, has_content = 1, True
+
+    def run(self):
+        exec("\n".join(self.content), names := {"em": exactmdp})
+        return [nodes.raw("", names["page"].fragment(self.arguments[0]), format="html")]
+
+
 def setup(app):
+    app.add_directive("exactmdp-page", LivePage)
     app.add_directive("plot", NumberedPlot, override=True)

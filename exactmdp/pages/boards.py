@@ -11,6 +11,7 @@ from exactmdp.plot.landmarks import Landmarks
 
 _ARROWS = {_ARROW_MOVES[arrow]: arrow for arrow in NAMES_BY_ARROW}
 _NAMED_COLUMNS = 8  # in a wider grid the cells have no room for names
+_COLUMNS_BESIDE = 12  # a wider grid gets the whole width of the page
 
 
 def arrows(board: Board) -> dict[Hashable, str]:
@@ -58,4 +59,5 @@ def grid(board: Board) -> str:
     cells += [f'<small class="wind">{f"wind {force}" if force else ""}</small>' for force in marks.wind]
     kind = "grid dense" if width > _NAMED_COLUMNS else "grid"
     others = tiles(mdp, [state for state in mdp.states if state not in board.cells])
-    return f'<div class="scroll"><div class="{kind}" style="--columns:{width}">{"".join(cells)}</div></div>{others}'
+    holder = "scroll broad" if width > _COLUMNS_BESIDE else "scroll"
+    return f'<div class="{holder}"><div class="{kind}" style="--columns:{width}">{"".join(cells)}</div></div>{others}'

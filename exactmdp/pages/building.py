@@ -13,6 +13,7 @@ from exactmdp.display import decimals, printing, tables
 from exactmdp.errors import BudgetError, ExactMDPError, change, fixing, option, quote
 from exactmdp.model.mdp import MDP, check_model
 from exactmdp.pages import boards, graphs, typesetting
+from exactmdp.pages.cases import has_choices
 from exactmdp.pages.content import Content, State
 from exactmdp.pages.document import Page
 from exactmdp.pages.program import Program
@@ -86,7 +87,8 @@ def _narrowing() -> str:
 
 def _too_large(cause: str, result: Result) -> ExactMDPError:
     fewer = f"ask for fewer with {option('sweeps')}" if result.mdp.horizon is None else "shorten the horizon"
-    return ExactMDPError(f"the page is too large, as {cause}; {_narrowing() if result.parameters else fewer}")
+    fix = _narrowing() if result.parameters else f"{fewer}, or build a smaller model"
+    return ExactMDPError(f"the page is too large, as {cause}; {fix}")
 
 
 def _check_size(mdp: MDP) -> None:
@@ -105,7 +107,7 @@ def _check_size(mdp: MDP) -> None:
 
 
 def _answer(mdp: MDP, policy: object) -> Result:
-    if policy is not None or len(mdp.definition.store.actions) == len(mdp.states):
+    if policy is not None or not has_choices(mdp):
         return evaluate(mdp, policy)
     try:
         return solve(mdp, max_regions=_MOST_REGIONS)
@@ -140,7 +142,8 @@ def _summary(result: Result) -> str:
 
 def _content(result: Result, policy: object, sliders: Sliders, title: str | None, sweeps: int) -> Content:
     mdp, program = result.mdp, Program(result.parameters)
-    tracks = Tracks(result, policy, program, sweeps).all()
+    writer = Tracks(result, policy, program, sweeps)
+    tracks = writer.all()
     drawing, arrows = _drawing(mdp)
 
     def described(state: Hashable) -> State:
@@ -153,7 +156,7 @@ def _content(result: Result, policy: object, sliders: Sliders, title: str | None
 
     first = next((state for state in (*(mdp.initial or ()), *mdp.states) if mdp.actions(state)), mdp.states[0])
     regions = [case["when"] for case in tracks[0]["frames"][0]["cases"] if case["region"] is not None]
-    usual_title = "Markov chain" if mdp.definition.store.is_chain else result._kind
+    usual_title = result._kind if has_choices(mdp) else "Markov chain"
     return {
         "title": usual_title if title is None else title,
         "summary": _summary(result),
@@ -165,5 +168,6 @@ def _content(result: Result, policy: object, sliders: Sliders, title: str | None
         "domain": allowed(result, program),
         "domainFormula": "" if domain_of(result) is sympy.true else typesetting.condition(domain_of(result)),
         "tracks": tracks,
+        "backups": writer.backups,
         "program": program.nodes,  # last, since the others add to it
     }

@@ -26,6 +26,10 @@ _INEXACT = "Not exact: the model holds rounded numbers."
 Share = Callable[[Hashable, Hashable], Any]  # by state and action: a probability, or a condition
 
 
+def has_choices(mdp: MDP) -> bool:
+    return len(mdp.definition.store.actions) > len(mdp.states)
+
+
 def _taken(policy: Mapping[Hashable, Any]) -> Share:
     def share(state: Hashable, action: Hashable) -> Any:
         entry = policy[state]
@@ -101,7 +105,7 @@ class Cases:
         is_narrower = not criterion.is_continuous and result.condition != result.values_condition
         case["ahead"] = self._by_state(ahead)
         case["q"] = self._q(result.q_values, result.condition if is_narrower else sympy.true)
-        if self.mdp.definition.store.is_chain:
+        if not has_choices(self.mdp):
             return case
         if isinstance(result, Evaluation):
             case["shares"] = self._by_action(_taken(result.policy))
@@ -123,7 +127,7 @@ class Cases:
         case["q"] = [] if step.q_values is None else self._q(step.q_values)
         policy = step.policy if origin.sweep is None else origin.followed
         greedy: Mapping[Hashable, Any] = step.greedy_actions or {}
-        if not self.mdp.definition.store.is_chain:
+        if has_choices(self.mdp):
             case["shares"] = self._by_action(_among(greedy) if policy is None else _taken(policy))
         if origin.sweep is None and policy is not None:
             case["switches"] = [

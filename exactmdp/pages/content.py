@@ -43,7 +43,7 @@ class Track(TypedDict):
     quantity: str
     mark: str  # the word beside an action that stands out
     frames: list[Frame]
-    backups: list[list[Backup]]
+    backups: int | None  # which of the content's
 
 
 class Mark(TypedDict):
@@ -88,4 +88,5 @@ class Content(TypedDict):
     domain: Ref
     domainFormula: str
     tracks: list[Track]
+    backups: list[list[list[Backup]]]  # each by state and action; most tracks share one
     program: list[Node]

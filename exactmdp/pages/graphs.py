@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import re
 
 from exactmdp.model.mdp import MDP
@@ -10,6 +11,8 @@ from exactmdp.plot.diagrams import EDGE_TEXT, NODE_TEXT, Diagram, Edge, Label, N
 
 _VALUE = "−00.000"  # keeps room for the line that the script writes
 _PHONE = 530  # points; a wider drawing gets a second form, turned on its side
+_COLUMN = 750  # points; a wider drawing gets the whole width of the page
+_RING_STATES = 8
 _SMALLEST_SCALE, _LARGEST_SCALE = 0.64, 1.4
 _SPANS = {"I": "italic", "SUB": "sub", "SUP": "sup"}
 
@@ -79,19 +82,28 @@ class _Drawing:
         label = self._text(node.label, centre, NODE_TEXT)
         return f'<g class="node" role="button" data-state="{name[1:]}">{shapes}{label}</g>'
 
-    def svg(self, kind: str) -> str:
-        least, most = (f"{self.size.real * scale:.0f}px" for scale in (_SMALLEST_SCALE, _LARGEST_SCALE))
+    def svg(self, kind: str, largest_scale: float) -> str:
+        least, most = (f"{self.size.real * scale:.0f}px" for scale in (_SMALLEST_SCALE, largest_scale))
         return (
             f'<div class="scroll {kind}"><svg class="graph" viewBox="{_pair(self.corner)} {_pair(self.size)}" '
             f'style="min-width:{least};max-width:{most}">{self.body}</svg></div>'
         )
 
 
+def _ring(positions: placing.Positions) -> placing.Positions:
+    """The states in the same order round a circle, which wastes less room when there are few."""
+    centre = sum(positions.values()) / len(positions)
+    order = sorted(positions, key=lambda state: cmath.phase(positions[state] - centre))
+    return {state: -cmath.rect(1, 2 * cmath.pi * i / len(order)) for i, state in enumerate(order)}
+
+
 def graph(mdp: MDP) -> str:
-    positions = placing.row(mdp) or placing.spread(mdp)
-    wide = _Drawing(mdp, positions)
+    row, spread = placing.row(mdp), placing.spread(mdp)
+    layouts = [row] if row else [spread, _ring(spread)] if len(mdp.states) <= _RING_STATES else [spread]
+    wide, positions = min(((_Drawing(mdp, each), each) for each in layouts), key=lambda pair: abs(pair[0].size))
+    kind = "broad" if wide.size.real > _COLUMN else "snug" if wide.size.real > 0.75 * _PHONE else ""
     if wide.size.real > _PHONE:
         tall = _Drawing(mdp, {state: point * -1j for state, point in positions.items()})
         if tall.size.real < 0.9 * wide.size.real:
-            return wide.svg("wide") + tall.svg("tall")
-    return wide.svg("")
+            return wide.svg(f"wide {kind}", _LARGEST_SCALE) + tall.svg("tall", 1)
+    return wide.svg(kind, _LARGEST_SCALE)

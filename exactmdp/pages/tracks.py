@@ -13,7 +13,7 @@ from exactmdp.display import tables
 from exactmdp.errors import BudgetError, ExactMDPError, change
 from exactmdp.pages.backups import backups
 from exactmdp.pages.cases import Cases
-from exactmdp.pages.content import Case, Frame, Track
+from exactmdp.pages.content import Backup, Case, Frame, Track
 from exactmdp.pages.program import Program
 from exactmdp.pages.sliders import domain_of
 from exactmdp.results.base import Result
@@ -51,6 +51,7 @@ class Tracks:
     def __init__(self, result: Result, policy: object, program: Program, sweeps: int) -> None:
         self.result, self.mdp, self.policy, self.program, self.sweeps = result, result.mdp, policy, program, sweeps
         self.cases, self.is_optimum = Cases(result.mdp, program), isinstance(result, Solution)
+        self.backups: list[list[list[Backup]]] = []
 
     def all(self) -> list[Track]:
         if self.result._is_plain_chain:
@@ -94,8 +95,13 @@ class Tracks:
         return found
 
     def _track(self, name: str, quantity: str, mark: str, frames: list[Frame], writer: Writer | None = None) -> Track:
-        written = [] if writer is None else backups(writer, self.program)
-        return {"name": name, "quantity": quantity, "mark": mark, "frames": frames, "backups": written}
+        shared = None if writer is None else self._backups_of(writer)
+        return {"name": name, "quantity": quantity, "mark": mark, "frames": frames, "backups": shared}
+
+    def _backups_of(self, writer: Writer) -> int:
+        if (written := backups(writer, self.program)) not in self.backups:
+            self.backups.append(written)
+        return self.backups.index(written)
 
     def _answer(self) -> Track:
         result, steps = self.result, self.result.steps_left

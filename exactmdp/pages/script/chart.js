@@ -32,7 +32,7 @@ export function axes(holder, [x0, x1], [y0, y1], shapeRatio = 0.55, wholeSteps =
   const x = (/** @type {number} */ value) => left + ((value - x0) / (x1 - x0)) * (right - left);
   const y = (/** @type {number} */ value) => bottom - ((value - y0) / (y1 - y0)) * (bottom - top);
   const text = (/** @type {number} */ tick) => String(Number(tick.toPrecision(10))).replace("-", "−");
-  const xTicks = ticks(x0, x1, Math.min(width / (4 * em), wholeSteps ? x1 : 8));
+  const xTicks = ticks(x0, x1, Math.min(width / (4 * em), wholeSteps ? x1 - x0 : 8));
   const lines = [
     ...xTicks.map((t) => shape("text", { x: x(t), y: bottom + 1.2 * em }, text(t))),
     ...ticks(y0, y1, 6).map((t) => shape("text", { class: "side", x: left - 8, y: y(t) + em / 4 }, text(t))),

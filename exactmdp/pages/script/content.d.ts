@@ -29,7 +29,7 @@ interface Track {
   quantity: string;
   mark: string;
   frames: Frame[];
-  backups: { equation: string; numbers: (string | Slot)[] }[][];
+  backups: number | null;
 }
 
 interface Border {
@@ -60,6 +60,7 @@ interface Content {
   domain: Ref;
   domainFormula: string;
   tracks: Track[];
+  backups: { equation: string; numbers: (string | Slot)[] }[][][];
   program: Operation[];
 }
 

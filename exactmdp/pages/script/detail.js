@@ -37,10 +37,13 @@ export function detailPart(content, change) {
   /** @type {Record<"element" | "q" | "badge" | "numbers", HTMLElement>[]} */
   let rows = [];
 
+  const backupsOf = (/** @type {Track} */ track, /** @type {number} */ state) =>
+    track.backups === null ? [] : content.backups[track.backups][state];
+
   /** @param {Scene} scene */
   function layOut({ track, view, found }) {
     const { actions, arrows } = content.states[view.state];
-    rows = (found?.ahead.length ? track.backups[view.state] : []).map(({ equation }, k) => {
+    rows = (found?.ahead.length ? backupsOf(track, view.state) : []).map(({ equation }, k) => {
       const [q, badge] = [tag("span", { class: "q" }), tag("span", { class: "badge" })];
       const numbers = tag("div", { class: "numbers" });
       const name = tag("b", {}, arrows[k] === actions[k] ? arrows[k] : `${arrows[k]} ${actions[k]}`);
@@ -58,7 +61,7 @@ export function detailPart(content, change) {
       const isMixed = track.mark === "taken" && chosen.length > 1;
       const isOnly = !isMixed && (chosen.includes(k) || rows.length === 1);
       const ref = found.q[view.state]?.[k] ?? (isOnly ? found.values[view.state] : undefined);
-      const sum = putIn(track.backups[view.state][k].numbers, found, scene);
+      const sum = putIn(backupsOf(track, view.state)[k].numbers, found, scene);
       const share = isMixed ? ` with probability ${written(read(found.shares[view.state][k]), scene).text}` : "";
       const mark = chosen.length > 1 && !isMixed ? `tied for ${track.mark}` : track.mark + share;
       const result = ref === undefined ? "" : equalTo(read(ref), scene, sum.isRounded);
@@ -84,7 +87,7 @@ export function detailPart(content, change) {
       });
       ifStateChanged([view.track, view.state, found?.ahead.length], () => layOut(scene));
       if (found) fillIn(scene, found);
-      const isTerminal = track.backups.length && !content.states[view.state].actions.length;
+      const isTerminal = track.backups !== null && !content.states[view.state].actions.length;
       note.textContent = isTerminal ? "This state is terminal." : rows.length ? frame.note : "";
     },
   };

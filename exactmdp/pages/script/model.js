@@ -84,7 +84,7 @@ export function modelPart(content, change) {
       const actions = track.mark === "best" ? "the best actions" : "the policy's actions";
       const shown = `${track.name}${scene.frame.title && `, ${scene.frame.title}`}`;
       const how = choices.length ? `Heavy lines are ${actions}.` : `Each state shows ${actions}.`;
-      const paid = track.backups.length ? ", then any reward" : "";
+      const paid = track.backups === null ? "" : ", then any reward";
       const labels = drawing.querySelector(".graph") ? ` Arrows give the probability${paid}.` : "";
       caption.textContent = `${shown}. ${found?.shares.length ? how : ""}${labels} Decimals are rounded.`;
     },

@@ -59,7 +59,9 @@ export function sliderPart(content, parameter, move) {
 
   /** @param {Breakpoint} breakpoint */
   function mark(breakpoint) {
-    const made = button("", `Breakpoint near ${breakpoint.x.toPrecision(4)}`, () => set(breakpoint.land()));
+    // The mark outlives this breakpoint if other sliders move and leave its place the same.
+    const land = () => set(nearest(breakpoints, breakpoint.x, 0)?.land());
+    const made = button("", `Breakpoint near ${breakpoint.x.toPrecision(4)}`, land);
     made.tabIndex = -1;
     made.style.left = `${(100 * (breakpoint.x / step - min)) / (max - min)}%`;
     return made;
