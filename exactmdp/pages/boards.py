@@ -10,8 +10,7 @@ from exactmdp.plot.boards import _ARROW_MOVES, Board, Cell
 from exactmdp.plot.landmarks import Landmarks
 
 _ARROWS = {_ARROW_MOVES[arrow]: arrow for arrow in NAMES_BY_ARROW}
-_NAMED_COLUMNS = 8  # in a wider grid the cells have no room for names
-_COLUMNS_BESIDE = 12  # a wider grid gets the whole width of the page
+_NAMED_COLUMNS = 8  # a wider grid has no room for names, and gets the whole width of the page
 
 
 def arrows(board: Board) -> dict[Hashable, str]:
@@ -57,7 +56,6 @@ def grid(board: Board) -> str:
         for c, state in enumerate(row)
     ]
     cells += [f'<small class="wind">{f"wind {force}" if force else ""}</small>' for force in marks.wind]
-    kind = "grid dense" if width > _NAMED_COLUMNS else "grid"
+    holder, kind = ("scroll broad", "grid dense") if width > _NAMED_COLUMNS else ("scroll", "grid")
     others = tiles(mdp, [state for state in mdp.states if state not in board.cells])
-    holder = "scroll broad" if width > _COLUMNS_BESIDE else "scroll"
     return f'<div class="{holder}"><div class="{kind}" style="--columns:{width}">{"".join(cells)}</div></div>{others}'

@@ -11,9 +11,9 @@ from exactmdp.plot.diagrams import EDGE_TEXT, NODE_TEXT, Diagram, Edge, Label, N
 
 _VALUE = "−00.000"  # keeps room for the line that the script writes
 _PHONE = 530  # points; a wider drawing gets a second form, turned on its side
-_COLUMN = 750  # points; a wider drawing gets the whole width of the page
+_COLUMN = 660  # points; a wider drawing gets the whole width of the page
 _RING_STATES = 8
-_SMALLEST_SCALE, _LARGEST_SCALE = 0.64, 1.4
+_SMALLEST_SCALE, _LARGEST_SCALE = 0.56, 1.4
 _SPANS = {"I": "italic", "SUB": "sub", "SUP": "sup"}
 
 
