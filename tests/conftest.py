@@ -14,4 +14,4 @@ def pytest_collection_modifyitems(items):
     if importlib.util.find_spec("stormpy") is None:
         for item in items:
             if item.name.startswith("test_examples[") and "prism" in item.name:
-                item.add_marker(pytest.mark.skip(reason="stormpy is not installed; it has no wheel for some platforms"))
+                item.add_marker(pytest.mark.skip(reason="stormpy is not installed; it has no wheel for Windows"))

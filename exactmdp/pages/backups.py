@@ -12,7 +12,7 @@ from exactmdp.display.formulas import Formula
 from exactmdp.pages import typesetting
 from exactmdp.pages.content import Backup, Slot
 from exactmdp.pages.program import Program
-from exactmdp.teaching.arithmetic import Numerals, Term, times, typed
+from exactmdp.teaching.arithmetic import Numerals, Term
 from exactmdp.teaching.backups import Backups
 from exactmdp.teaching.equations import Writer
 from exactmdp.teaching.notation import OPTIMUM, read_notation
@@ -33,10 +33,6 @@ class _Slotted(Backups):
     def _number(self, number: sympy.Expr) -> sympy.Expr:
         return number if number.is_Rational else self._slot(("number", self.program.add(number)))
 
-    def _discounted(self, term: Term) -> Term:
-        discount = self.writer.mdp.discount
-        return term if discount == 1 else times(typed([self._number(discount)])[0], term)
-
     def numbers(self, state: Hashable, action: Hashable) -> list[str | Slot]:
         def ahead(target: Hashable) -> Term:
             return Term(Formula(self._slot(("ahead", self._position(target))).name))
@@ -46,6 +42,7 @@ class _Slotted(Backups):
             chances=list(map(self._number, outcomes.chances)),
             rewards=list(map(self._number, outcomes.rewards)),
             own=self._number(outcomes.own),
+            discount=self._number(outcomes.discount),
         )
         gain = Term(Formula(self._slot(("gain", self._position(state))).name)) if self.writer.average else None
         parts = _SLOT.split(self._written(outcomes, ahead, gain).written.text.replace("-", "−"))
@@ -55,10 +52,10 @@ class _Slotted(Backups):
 def backups(writer: Writer, program: Program) -> list[list[Backup]]:
     """By state and action."""
     draft, mdp = Draft(read_notation(None), Numerals(None)), writer.mdp
-    named, slotted = Backups(draft, writer, OPTIMUM), _Slotted(draft, writer, OPTIMUM, program=program)
+    slotted = _Slotted(draft, writer, OPTIMUM, program=program)
 
     def backup(state: Hashable, action: Hashable) -> Backup:
-        equation = typesetting.pieces(named.equation(state, action).written)
+        equation = typesetting.pieces(slotted.equation(state, action).written)
         return {"equation": equation, "numbers": slotted.numbers(state, action)}
 
     return [[backup(state, action) for action in mdp.actions(state)] for state in mdp.states]

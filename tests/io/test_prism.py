@@ -11,7 +11,7 @@ from sympy import Rational, oo
 
 import exactmdp as em
 
-stormpy = pytest.importorskip("stormpy", reason="it has no Windows build")
+stormpy = pytest.importorskip("stormpy", reason="stormpy is not installed; it has no wheel for Windows")
 
 WALK = """// a gambler's ruin, à la Feller
 dtmc

@@ -14,7 +14,7 @@ import pytest
 
 import exactmdp as em
 
-pytest.importorskip("stormpy", reason="it has no Windows build")
+pytest.importorskip("stormpy", reason="stormpy is not installed; it has no wheel for Windows")
 
 LEVELS = ["?", "=>", "<=>", "|", "&", "!", "= !=", "< <= > >=", "+ -", "* /", "neg"]  # the loosest first
 LEVEL = {op: level for level, ops in enumerate(LEVELS) for op in ops.split()}

@@ -36,6 +36,7 @@ def test_the_world_at_each_breakpoint_and_where_it_is_infinite(show):
     for r in breakpoints:
         page.press("Next breakpoint of r")
         assert page.box("r").input_value() == str(r) and "Breakpoint" in page.status
+        assert page.texts(".closed p")  # a region holds its own ends, so there is a formula
         assert max(map(len, page.shows_optimum(WORLD, r=r).greedy_actions.values())) > 1
     page.type(r="1e-30")
     assert page.shows_optimum(WORLD, r=Rational(1, 10**30)).values[1, 1] == sympy.oo
@@ -85,6 +86,7 @@ def test_a_curved_border_is_landed_on_exactly(show, later, root):
     page.press("Next breakpoint of gamma")
     assert page.box("gamma").input_value() == ("3/7" if root.is_Rational else "≈0.707106781")
     page.shows_actions(mdp, {0: ("now", "later"), 1: ("on",), 2: ("on",)})
+    assert "regions 0 and 1" in page.status
     page.type(x=1)
     page.shows_optimum(mdp, x=1, gamma=Rational(page.box("gamma").input_value()))
 
@@ -127,6 +129,16 @@ def test_other_criteria(show, options):
         page.type(p=p if sympy.S(p).is_Rational else f"~{p.evalf(9)}")
         solution = page.shows_optimum(mdp, p=p)
     page.shows_backups(mdp.states[0], mdp, solution.q_values)
+
+
+def test_named_rewards_with_a_price(show):
+    pay = {"slow": (1, 0), "steady": ("5/2", 1), "fast": (3, 2)}
+    table = {"s": {action: [(1, "s", {"gain": gain, "wear": wear})] for action, (gain, wear) in pay.items()}}
+    mdp = em.MDP(table, discount=0.5, reward="gain - w*wear")
+    page = show(em.page(mdp, at={"w": "1/2"}))
+    solution = page.shows_optimum(mdp, w=Rational(1, 2))
+    assert solution.greedy_actions["s"] == ("steady", "fast")
+    page.shows_backups("s", mdp, solution.q_values)
 
 
 def test_sweeps_and_rounds(show):
