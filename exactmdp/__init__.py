@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from exactmdp.model.gridworld import gridworld as gridworld
     from exactmdp.model.intervals import between as between
     from exactmdp.model.mdp import MDP as MDP
+    from exactmdp.pages.building import page as page
+    from exactmdp.pages.document import Page as Page
     from exactmdp.results.evaluation import Evaluation as Evaluation
     from exactmdp.results.evaluation import evaluate as evaluate
     from exactmdp.results.frontier import Frontier as Frontier
@@ -79,6 +81,8 @@ _NAMES_BY_MODULE = {
     "results.frontier": ("Frontier", "frontier"),
     "model.gridworld": ("gridworld",),
     "model.mdp": ("MDP",),
+    "pages.building": ("page",),
+    "pages.document": ("Page",),
     "results.evaluation": ("Evaluation", "evaluate"),
     "results.solution": ("Region", "Solution", "solve"),
     "sweeping.functions": ("numpy_function",),
