@@ -47,3 +47,11 @@ def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
     for name, value in pairs(texts, option):
         add_once(found, name, value, option)
     return found
+
+
+def extents(ranges: Iterable[str]) -> dict[str, list[str]]:
+    limits = {name: split(text, ":") for name, text in assignments(ranges, "--range").items()}
+    for name, ends in limits.items():
+        if len(ends) != 2:
+            raise error_at("--range", f"cannot read {quote(':'.join(ends))}; write {name}=LOW:HIGH")
+    return limits

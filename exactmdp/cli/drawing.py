@@ -11,7 +11,7 @@ import click
 
 import exactmdp as em
 from exactmdp.cli import options
-from exactmdp.cli.arguments import add_once, assignments, items, pairs, split
+from exactmdp.cli.arguments import add_once, assignments, extents, items, pairs, split
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.extras import require
 
@@ -115,7 +115,7 @@ def plot(
         trace = _trace(mdp, sweeps, rounds, chosen)
         drawn = {"policy": chosen} if trace is None else {}
         drawn |= {"show": show or "values", "steps": _steps(trace, steps, first=int(rounds))}
-        named, limits = list(map(claims.state, items(states))), _limits(ranges)
+        named, limits = list(map(claims.state, items(states))), extents(ranges)
         if kind == "frontier":
             picture = _saved(em.plot.frontier(em.frontier(mdp, assignments(goals, "--goal"))), format_name)
         elif kind == "backup":
@@ -167,14 +167,6 @@ def _positions(claims: Claims, positions: Sequence[str]) -> dict[Hashable, list[
             raise ExactMDPError(f"--position: cannot read {quote(text)}; write {name}=X:Y") from None
         add_once(found, claims.state(name), [x, y], "--position")
     return found or None
-
-
-def _limits(ranges: Sequence[str]) -> dict[str, list[str]]:
-    limits = {name: split(text, ":") for name, text in assignments(ranges, "--range").items()}
-    for name, ends in limits.items():
-        if len(ends) != 2:
-            raise ExactMDPError(f"--range: cannot read {quote(':'.join(ends))}; write {name}=LOW:HIGH")
-    return limits
 
 
 def _draw(

@@ -7,8 +7,7 @@ import click
 
 import exactmdp as em
 from exactmdp.cli import options
-from exactmdp.cli.arguments import assignments
-from exactmdp.cli.drawing import _limits
+from exactmdp.cli.arguments import assignments, extents
 
 
 @click.command(short_help="Write an interactive page that needs no network.")
@@ -46,5 +45,5 @@ def page(
 
     mdp = open_model(**model)
     chosen = Claims(mdp).policy(policy) if policy else None
-    made = em.page(mdp, ranges=_limits(ranges), policy=chosen, at=assignments(at, "--at"), title=title, sweeps=sweeps)
+    made = em.page(mdp, ranges=extents(ranges), policy=chosen, at=assignments(at, "--at"), title=title, sweeps=sweeps)
     options.emit(made.html() if fragment is None else made.fragment(fragment), None if output == "-" else output)

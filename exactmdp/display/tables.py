@@ -74,6 +74,9 @@ class Table:
     def of_grid(title: str, grid: Grid, cell: Callable[[Hashable], object]) -> Table:
         return Table(title, (), [["#" if state is None else cell(state) for state in row] for row in grid])
 
+    def __str__(self) -> str:
+        return self.text()
+
     def without(self, *headings: str) -> Table:
         kept = [i for i, heading in enumerate(self.header) if heading not in headings]
         if len(kept) == len(self.header):

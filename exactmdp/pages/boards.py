@@ -6,10 +6,10 @@ from html import escape
 from exactmdp.display import decimals, printing, tables
 from exactmdp.display.arrows import NAMES_BY_ARROW
 from exactmdp.model.mdp import MDP
-from exactmdp.plot.boards import _ARROW_MOVES, Board, Cell
+from exactmdp.plot.boards import ARROW_MOVES, Board, Cell
 from exactmdp.plot.landmarks import Landmarks
 
-_ARROWS = {_ARROW_MOVES[arrow]: arrow for arrow in NAMES_BY_ARROW}
+_ARROWS = {ARROW_MOVES[arrow]: arrow for arrow in NAMES_BY_ARROW}
 _NAMED_COLUMNS = 8  # a wider grid has no room for names, and gets the whole width of the page
 
 

@@ -18,7 +18,7 @@ from exactmdp.plot.subjects import as_float, coordinate
 
 Cell: TypeAlias = tuple[int, int]  # row and column, from the top left; also a move, down and right
 
-_ARROW_MOVES = {
+ARROW_MOVES = {
     "↑": (-1, 0),
     "↓": (1, 0),
     "→": (0, 1),
@@ -92,7 +92,7 @@ class Board:
     def moves(self) -> dict[Hashable, Cell]:
         """The actions that are drawn as arrows. Names say nothing of the way up in a layout that was not given."""
         names = [action for action in self.mdp.definition.store.actions.compact().table if action is not None]
-        named = {action: _ARROW_MOVES[arrow] for action, arrow in arrows_for(names).items()}
+        named = {action: ARROW_MOVES[arrow] for action, arrow in arrows_for(names).items()}
         if named and self.mdp.grid is not None:
             return named
         return self._observed_moves(names) if len(names) == len(MOVES) else {}

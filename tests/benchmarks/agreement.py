@@ -1,6 +1,9 @@
 """Compare many random models with brute force. Half of them take the paths of large models.
 
-python -m tests.benchmarks.agreement numbers|line|space [COUNT] [FIRST_SEED]
+python -m tests.benchmarks.agreement KIND [COUNT] [FIRST_SEED]
+
+KIND is numbers, line, polynomial, space, totals, ratio, durations, rates, blackwell, constraints, frontier, intervals
+or in_symbols.
 """
 
 import collections
@@ -9,6 +12,7 @@ import traceback
 
 import pytest
 
+from tests import random_extensions
 from tests.random_models import as_if_large, check_seed
 from tests.random_regions import check_line, check_space
 
@@ -20,7 +24,7 @@ CHECKS = {
     "line": (check_line, "regions (None: refused, as some range has no value)"),
     "polynomial": (lambda seed: check_line(seed, polynomial=True), "regions (None: refused)"),
     "space": (check_space, "regions (None: refused, as some range has no value)"),
-}
+} | {name: (check, "outcome") for name, check in random_extensions.CHECKS.items()}
 
 
 def main(kind, count=20_000, first=0):

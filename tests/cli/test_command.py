@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import exactmdp as em
 from exactmdp.cli.main import main
+from tests.io.models import workshop
 
 ROBOT = "recycling_robot --set alpha=0.8,beta=0.6 --set r_search=2,r_wait=1"
 FIXED = f"{ROBOT},gamma=0.9"
@@ -214,3 +215,24 @@ def test_help_and_version_import_nothing_heavy():
         assert "click" in done.stderr
         assert not re.search("sympy|scipy|numpy", done.stderr)
     assert done.stdout == f"exactmdp {em.__version__}\n"
+
+
+def test_several_rewards():
+    """As derived in tests/model/test_rewards.py."""
+    em.save(workshop(), "shop.csv")
+    assert "say how they count, as with --reward" in run("solve shop.csv", 2).stderr
+    assert record("solve shop.csv --reward 'output - price*wear'")["breakpoints"] == ["492/335"]
+    assert "wear <= 10  10     492/335" in run("solve shop.csv --reward output --constraint 'wear <= 10'").stdout
+    assert "3350/127" in run("evaluate shop.csv --policy ok=fast").stdout
+    assert "335/492" in run("frontier shop.csv --goal output=max,wear=min").stdout
+    run("plot shop.csv --goal output=max,wear=min -o frontier.svg")
+    assert "wear (less is better)" in Path("frontier.svg").read_text()
+
+
+def test_rates_and_intervals():
+    Path("rates.csv").write_text(",up,down\nup,-1,1\ndown,9,-9\n")
+    assert "9/10" in run("evaluate rates.csv --continuous").stdout
+    Path("bet.csv").write_text(ROWS.replace("0.5", "0.4..0.6"))
+    assert record("solve bet.csv --discount 0.5 --terminal end")["values"]["start"] == "4/7"  # p/(1 - (1 - p)/2)
+    assert record("solve bet.csv --discount 0.5 --terminal end --nature best")["values"]["start"] == "3/4"
+    assert re.search("start +try +end +2/5", run("solve bet.csv --discount 0.5 --terminal end --table resolved").stdout)

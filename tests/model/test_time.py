@@ -1,0 +1,118 @@
+"""Durations, rates and Blackwell optimality, against derivations."""
+
+import pickle
+from fractions import Fraction
+
+import pytest
+import sympy
+from sympy import Rational
+
+import exactmdp as em
+
+LOOP = {"s": {"a": [(1, "s", 6)]}}
+
+
+def test_a_duration_discounts_what_follows():
+    gamma = sympy.Symbol("gamma")
+    value = em.evaluate(em.MDP(LOOP, discount=gamma, durations={"s": {"a": 3}})).values["s"]
+    assert sympy.cancel(value - 6 / (1 - gamma**3)) == 0
+
+
+def test_a_sweep_counts_durations():
+    trace = em.value_iteration(em.MDP(LOOP, discount=0.5, durations={"s": {"a": 2}}), 2)
+    assert trace[2].values["s"] == 6 + Rational(6, 4)
+    assert "6 + 0.25 × 6 = 7.5" in str(em.explain(trace[2], "s"))
+
+
+def test_the_queue_with_limited_room_in_closed_form():
+    """M/M/1/K spends a share of the time in n that is proportional to (lambda/mu)^n."""
+    arrival, service, room = *sympy.symbols("lambda mu"), 5
+    generator = sympy.zeros(room + 1)
+    for n in range(room):
+        generator[n, n + 1], generator[n + 1, n] = arrival, service
+    generator -= sympy.diag(*(generator * sympy.ones(room + 1, 1)))
+    found, load = em.evaluate(em.chain(generator, continuous=True)), arrival / service
+    for n, share in found.stationary_distribution.items():
+        assert sympy.cancel(share - load**n * (1 - load) / (1 - load ** (room + 1))) == 0
+    assert sympy.cancel(found.hitting_time([2])[0] - (2 / arrival + service / arrival**2)) == 0
+
+
+def test_a_lump_is_paid_at_the_jump_and_a_rate_until_then():
+    mdp = em.from_rates(
+        {"s": {"a": [("q", "end", 5)]}}, reward_rates={"s": {"a": 2}}, discount_rate="b", terminal=["end"]
+    )
+    q, b = sympy.symbols("q b")
+    assert sympy.cancel(em.evaluate(mdp).values["s"] - (2 + 5 * q) / (q + b)) == 0
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (
+            lambda: em.MDP(LOOP, discount=0.5, durations={"s": {"a": -1}}),
+            "state 's', action 'a': the duration -1 is neg",
+        ),
+        (lambda: em.MDP(LOOP, discount=0.5, durations={"s": {"a": 0}}), "no time passes"),
+        (lambda: em.MDP(LOOP, discount=0.5, durations={"s": {"b": 2}}), "durations.*'b'"),
+        (lambda: em.MDP(LOOP, discount=0.5, durations={"s": {"a": 2}}, horizon=3), "horizon"),
+        (
+            lambda: em.from_rates({0: {"a": [(-2, 1)]}, 1: {"a": [(1, 0)]}}, criterion="average"),
+            "the rate -2 is negative",
+        ),
+        (lambda: em.from_rates({0: {"a": [(1, 0)]}}, discount=0.9), "discount_rate"),
+        (lambda: em.chain([[-1, 2], [1, -1]], continuous=True), "row sums to 0, and this one to 1"),
+    ],
+)
+def test_bad_times(make, message):
+    with pytest.raises(em.ExactMDPError, match=message):
+        make()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda mdp: em.to_arrays(mdp, layout="action-first"),
+        lambda mdp: em.learning.q_learning(mdp, episodes=2),
+        em.page,
+    ],
+)
+def test_what_would_ignore_durations_refuses_them(use):
+    with pytest.raises(em.ExactMDPError, match="with durations"):
+        use(em.MDP(LOOP, discount=0.5, durations={"s": {"a": 2}}))
+
+
+def test_a_timed_result_is_verified_explained_and_pickled():
+    mdp = em.MDP(LOOP, criterion="average", durations={"s": {"a": 4}})
+    assert em.verify(mdp, {"s": "1.5"}).ok
+    assert not em.verify(mdp, {"s": "6"}).ok
+    assert "6 + h(s) - 4 × g" in str(em.explain(best := em.solve(mdp), "s"))
+    assert pickle.loads(pickle.dumps(best)).values["s"] == Rational(3, 2)
+
+
+def test_blackwell_prefers_the_same_total_sooner():
+    """Both ways have gain 0 and bias 2, but 2 now beats 2 a step later at every discount."""
+    ways = {"late": [(1, "t", 0)], "soon": [(1, "end", 2)]}
+    mdp = em.MDP({"s": ways, "t": {"go": [(1, "end", 2)]}, "end": {"stay": [(1, "end")]}}, criterion="blackwell")
+    assert em.solve(mdp).greedy_actions["s"] == ("soon",)
+
+
+def queue(size, **options):
+    def served(n, chance, cost):
+        return [
+            ("3/10", min(n + 1, size - 1), -n - cost),
+            (chance, max(n - 1, 0), -n - cost),
+            (Fraction(7, 10) - chance, n, -n - cost),
+        ]
+
+    speeds = {"slow": (Fraction(1, 5), 0), "fast": (Fraction(3, 5), 9)}
+    return em.MDP({n: {a: served(n, *speed) for a, speed in speeds.items()} for n in range(size)}, **options)
+
+
+def open_grid(**options):
+    return em.gridworld("G....\n.....\n.....\n.....\n.....", exits={"G": 0}, step_reward=-1, slip=0.2, **options)
+
+
+@pytest.mark.parametrize("make", [lambda **options: queue(100, **options), open_grid])
+def test_blackwell_on_larger_models_is_the_optimum_very_near_discount_1(make):
+    near = em.solve(make(discount=1 - Fraction(1, 10**40)), method="exact")
+    assert dict(em.solve(make(discount=1, criterion="blackwell")).greedy_actions) == dict(near.greedy_actions)
