@@ -5,12 +5,10 @@ from matplotlib.sphinxext.plot_directive import PlotDirective
 import exactmdp
 
 project = "exactmdp"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "matplotlib.sphinxext.plot_directive"]
+extensions = ["myst_parser", "matplotlib.sphinxext.plot_directive"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 exclude_patterns = ["_build"]
-autodoc_member_order = "bysource"
-autodoc_typehints = "none"
 html_theme = "furo"
 html_title = "exactmdp"
 

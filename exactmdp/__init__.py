@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     from exactmdp.teaching.value_iteration import value_iteration as value_iteration
     from exactmdp.teaching.working import Working as Working
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command's --help needs neither SymPy nor SciPy.
 _SUBPACKAGES = ("bandits", "examples", "learning", "plot", "testing")

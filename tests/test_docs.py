@@ -12,6 +12,8 @@ from sybil import Sybil
 from sybil.document import PythonDocStringDocument
 from sybil.parsers import myst, rest
 
+import exactmdp as em
+from tests import reference
 from tests.latex import log_of, needs_latex
 
 ROOT = Path(__file__).parents[1]
@@ -62,6 +64,17 @@ def test_a_wrong_example_fails(block, tmp_path):
     page.write_text(block)
     with pytest.raises(AssertionError):
         run_examples(page)
+
+
+@pytest.mark.parametrize("path", reference.PAGES, ids=lambda path: path.name)
+def test_the_reference_holds_the_docstrings(path):
+    page = path.read_text(encoding="utf-8")
+    assert reference.filled(page) == page, "run python -m tests.reference"
+
+
+def test_the_reference_has_every_public_call():
+    pages = "".join(path.read_text(encoding="utf-8") for path in reference.PAGES)
+    assert [name for name in em.__all__ if f"### `{name}" not in pages] == ["Verdict"]  # a table defines those
 
 
 @needs_latex
