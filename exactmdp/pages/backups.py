@@ -43,6 +43,7 @@ class _Slotted(Backups):
             rewards=list(map(self._number, outcomes.rewards)),
             own=self._number(outcomes.own),
             discount=self._number(outcomes.discount),
+            time=self._number(outcomes.time),
         )
         gain = Term(Formula(self._slot(("gain", self._position(state))).name)) if self.writer.average else None
         parts = _SLOT.split(self._written(outcomes, ahead, gain).written.text.replace("-", "−"))

@@ -10,6 +10,7 @@ from exactmdp.plot.boards import ARROW_MOVES, Board, Cell
 from exactmdp.plot.landmarks import Landmarks
 
 _ARROWS = {ARROW_MOVES[arrow]: arrow for arrow in NAMES_BY_ARROW}
+_WIDEST_TILE = 18  # em
 _NAMED_COLUMNS = 8  # a wider grid has no room for names, and gets the whole width of the page
 
 
@@ -27,7 +28,12 @@ def _cell(mdp: MDP, state: Hashable, note: str = "") -> str:
 
 
 def tiles(mdp: MDP, states: list[Hashable]) -> str:
-    return f'<div class="tiles">{"".join(_cell(mdp, state) for state in states)}</div>' if states else ""
+    if not states:
+        return ""
+    name = max(len(tables.label(state)) for state in states)
+    action = max((len(tables.label(action)) for state in states for action in mdp.actions(state)), default=0)
+    width = min(max(5.5, 1 + 0.42 * name, 1 + 0.58 * action), _WIDEST_TILE)  # the factors are a letter's width in em
+    return f'<div class="tiles" style="--tile:{width:.1f}em">{"".join(_cell(mdp, state) for state in states)}</div>'
 
 
 def _paid(reward: object) -> str:

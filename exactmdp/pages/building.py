@@ -66,7 +66,7 @@ def page(
     >>> world = em.examples.world_4x3(step_reward="r")
     >>> em.page(world, ranges={"r": (-2, 0.25)}, at={"r": -0.04}, title="The 4x3 world").save("world.html")
     """
-    check_model(mdp)
+    check_model(mdp, serves=("durations", "rates", "a ratio"))
     if title is not None and not isinstance(title, str):
         raise ExactMDPError(f"title: {quote(title)} is not text; give a string")
     sweeps = whole(sweeps, "sweeps", 1, _MOST_STEPS)
@@ -130,11 +130,16 @@ def _drawing(mdp: MDP) -> tuple[str, dict[Hashable, str]]:
 def _summary(result: Result) -> str:
     mdp = result.mdp
     facts = [tables.count(len(mdp.states), "state")]
+    facts += ["continuous time"] * mdp.continuous
     if mdp.criterion != "total":
         facts.append(f"{mdp.criterion.replace('_', ' ')} criterion")
     elif not result._is_plain_chain:
-        discount = mdp.discount if mdp.exact or not mdp.discount.is_number else sympy.Float(mdp.discount)
-        facts.append(f"discount {typesetting.with_greek(printing.text(discount, decimals.as_typed))}")
+        name, given = (
+            ("discount rate", mdp.discount_rate or sympy.S.Zero) if mdp.continuous else ("discount", mdp.discount)
+        )
+        shown = given if mdp.exact or not given.is_number else sympy.Float(given)
+        facts.append(f"{name} {typesetting.with_greek(printing.text(shown, decimals.as_typed))}")
+    facts += [] if mdp.reward is None else [f"reward {typesetting.with_greek(printing.text(mdp.reward))}"]
     facts += [] if mdp.horizon is None else [f"horizon {mdp.horizon}"]
     facts += ["costs are minimised"] * (mdp.objective == "min")
     return ", ".join(facts)
@@ -164,6 +169,7 @@ def _content(result: Result, policy: object, sliders: Sliders, title: str | None
         "states": list(map(described, mdp.states)),
         "first": mdp.definition.store.position(first),
         "sense": -1 if mdp.objective == "min" else 1,
+        "weight": "rate" if mdp.continuous else "probability",
         "sliders": sliders.written(program, regions),
         "domain": allowed(result, program),
         "domainFormula": "" if domain_of(result) is sympy.true else typesetting.condition(domain_of(result)),

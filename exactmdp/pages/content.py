@@ -84,6 +84,7 @@ class Content(TypedDict):
     states: list[State]
     first: int  # the state that is chosen at the start
     sense: int  # -1 where less is better
+    weight: str  # what the graph's arrows give
     sliders: list[Slider]
     domain: Ref
     domainFormula: str

@@ -108,8 +108,9 @@ class Tracks:
         writer = Writer(self.mdp, result._plan if isinstance(result, Evaluation) else None, exact=True)
         note = f"Each V in these sums is the value with {tables.count(steps - 1, 'step')} left." if steps else ""
         note = "Here g is the gain, and h the bias." if writer.average else note
+        note += " Each sum is for one jump, with the rates turned into chances and a mean time." * self.mdp.continuous
         title = "" if steps is None else f"{tables.count(steps, 'step')} left"
-        frames = [_frame(self._everywhere(self.cases.of_result), title, note)]
+        frames = [_frame(self._everywhere(self.cases.of_result), title, note.strip())]
         name, mark = ("Optimum", "best") if self.is_optimum else ("Values", "taken")
         return self._track(name, result.values.title, mark, frames, writer)
 
@@ -158,7 +159,7 @@ class Tracks:
         def ending(states: list[Hashable]) -> Track:
             return track(f"Ending in {named(states)}", "chance", lambda r: r.hitting_probability(states))
 
-        has_transients = len(recurrent) < len(self.mdp.states)
+        has_transients, is_timed = len(recurrent) < len(self.mdp.states), self.mdp.definition.durations is not None
         if has_transients and 1 < len(ends) <= _MOST_ENDS:
             yield from map(ending, ends)
         is_absorbed = has_transients and len(recurrent) == len(ends) <= _MOST_ENDS
@@ -168,7 +169,8 @@ class Tracks:
             raise ExactMDPError(f"the chain's long run depends on where it starts; say where with {change('initial')}")
         if has_transients:
             goal = "absorption" if len(recurrent) == len(ends) else "a recurrent state"
-            yield track(f"Steps to {goal}", "steps", lambda r: r.hitting_time(recurrent))
-        if self.mdp.initial is not None and not result.parameters:
+            unit = "time" if is_timed else "steps"
+            yield track(f"{unit.capitalize()} to {goal}", unit, lambda r: r.hitting_time(recurrent))
+        if self.mdp.initial is not None and not result.parameters and not is_timed:
             cases = (self.cases.of_values(result.distribution(n), exact=result.exact) for n in range(self.sweeps + 1))
             yield self._track("Step by step", "chance", "", [_frame([c], f"step {n}") for n, c in enumerate(cases)])

@@ -112,18 +112,19 @@ class Diagram:
     def _add_choices(self, chosen: Actions) -> None:
         mdp = self.mdp
         pairs = [(state, action) for state in mdp.states for action in mdp.actions(state)]
-        durations = mdp.durations or {}
-        is_chain = len({action for _, action in pairs}) == 1 and (not durations or mdp.definition.store.is_chain)
+        timing = {"takes ": mdp.durations or {}, "reward rate ": mdp.reward_rates or {}}
+        is_chain = len({action for _, action in pairs}) == 1
         for k, (state, action) in enumerate(pairs):
             source, stress = self.names[state], {}
+            named: Node | Edge = self.nodes[source]
             if not is_chain and (action is not None or len(mdp.actions(state)) > 1):
                 stress = _STRESS if action in chosen.get(state, ()) else {}
                 self.nodes[f"a{k}"] = Node("action", attributes={"shape": "point", "width": "0.1"} | stress)
-                name = Label.of_name(action)
-                if action in durations.get(state, ()):
-                    name = name.above(Label.of_value(mdp, durations[state][action], "takes "))
-                self.edges.append(Edge(source, f"a{k}", name, {"arrowhead": "none"} | stress))
+                self.edges.append(named := Edge(source, f"a{k}", Label.of_name(action), {"arrowhead": "none"} | stress))
                 source = f"a{k}"
+            for words, given in timing.items():
+                if action in given.get(state, ()):
+                    named.label = named.label.above(Label.of_value(mdp, given[state][action], words))
             for probability, target, reward in mdp.outcomes(state, action):
                 label = Label.of_value(mdp, probability)
                 if reward != 0:

@@ -73,12 +73,17 @@ def test_bad_times(make, message):
     [
         lambda mdp: em.to_arrays(mdp, layout="action-first"),
         lambda mdp: em.learning.q_learning(mdp, episodes=2),
-        em.page,
     ],
 )
 def test_what_would_ignore_durations_refuses_them(use):
     with pytest.raises(em.ExactMDPError, match="with durations"):
         use(em.MDP(LOOP, discount=0.5, durations={"s": {"a": 2}}))
+
+
+def test_a_graph_gives_durations_and_reward_rates():
+    assert "takes 2" in em.plot.graph(em.examples.maintenance()).dot
+    assert "takes 4" in em.plot.graph(em.MDP(LOOP, discount=0.5, durations={"s": {"a": 4}})).dot
+    assert "reward rate 7" in em.plot.graph(em.examples.admission_control(holding=-7)).dot
 
 
 def test_a_timed_result_is_verified_explained_and_pickled():

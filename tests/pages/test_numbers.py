@@ -141,6 +141,43 @@ def test_named_rewards_with_a_price(show):
     page.shows_backups("s", mdp, solution.q_values)
 
 
+@pytest.mark.parametrize(
+    "mdp",
+    [
+        examples.admission_control(arrival="x", fee=4, capacity=3),
+        examples.admission_control(fee="x", capacity=3, criterion="total", discount_rate="1/10"),
+        examples.maintenance(durations={5: "x"}, assume="x > 0"),
+        examples.maintenance(criterion="total", discount="x"),
+        examples.selfish_mining(share="x", longest=2, assume="0 < x < 1"),
+    ],
+    ids=["rates", "discounted rates", "durations", "discounted durations", "ratio"],
+)
+def test_time_and_ratios(show, mdp):
+    page = show(em.page(mdp))
+    for x in [*(x for x in em.solve(mdp).breakpoints if x.is_Rational), Rational(1, 7), Rational(9, 10)]:
+        page.type(x=x)
+        solution = page.shows_optimum(mdp, x=x)
+    for state in mdp.states[1], mdp.states[-1]:
+        page.shows_backups(state, mdp, solution.q_values)
+
+
+def test_a_chain_in_continuous_time(show):
+    page = show(em.page(em.chain([["-a", "a"], [3, -3]], continuous=True), at={"a": 1}))
+    page.shows_values({0: Rational(3, 4), 1: Rational(1, 4)})
+    assert "give the rate" in page.texts(".model figcaption")[0]
+    page = show(em.page(em.chain([[-4, 4], [0, 0]], continuous=True, initial=0)))
+    page.shows_values({0: Rational(1, 4), 1: sympy.S.Zero})
+    assert page.texts(".result") == ["time =\u00a00.25"]
+
+
+def test_long_labels_are_not_cut_off(show):
+    page = show(em.page(examples.hiv_therapy(years=3)))
+    box = page.host.locator(".plot > svg").bounding_box()
+    for label in (each.bounding_box() for each in page.host.locator(".axes text").all()):
+        assert box["x"] <= label["x"] and label["x"] + label["width"] <= box["x"] + box["width"]
+    assert page.host.locator(".name").evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth)")
+
+
 def test_sweeps_and_rounds(show):
     mdp = examples.gridworld_5x5()
     page = show(em.page(mdp, sweeps=5))

@@ -50,7 +50,7 @@ def many_regions():
         (examples.recycling_robot, {"at": {"gamma": 2}}, "no point to start from"),
         (examples.recycling_robot, {"ranges": {"gamma": (2, 3)}}, "no point to start from"),
         (lambda: em.chain({0: {0: "0.4..0.6", 1: "0.4..0.6"}, 1: {0: 1}}), {}, "intervals"),
-        (lambda: examples.racing_car().replace(durations={"cool": {"slow": 2}}), {}, "durations"),
+        (lambda: examples.racing_car().replace(discount=1, criterion="blackwell"), {}, "Blackwell"),
         (lambda: WORLD.replace(horizon="n"), {}, "number of steps"),
         (lambda: em.chain({0: {0: 1}}, rewards={0: "sqrt(p)"}, discount=0.5), {}, r"cannot follow sqrt\(p\)"),
         (lambda: examples.gambler(goal=500), {}, "501 states.*smaller model"),

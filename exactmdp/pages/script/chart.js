@@ -5,6 +5,7 @@ import { parse, roughly, toFloat } from "./numbers.js";
 import { stopNear } from "./sliders.js";
 
 const SAMPLES = 100;
+const LETTER = 0.55; // the width of a digit on an axis, in em
 const MOST_CURVES = 30; // with more states, only the chosen one is drawn
 
 /** @type {(low: number, high: number, count: number) => number[]} */
@@ -28,20 +29,20 @@ export function axes(holder, [x0, x1], [y0, y1], shapeRatio = 0.55, wholeSteps =
   const em = Number.parseFloat(getComputedStyle(holder).fontSize) || 16;
   const width = holder.clientWidth || 400;
   const height = Math.min(Math.max(width * shapeRatio, 13 * em), 30 * em * shapeRatio);
-  const [left, right, top, bottom] = [3 * em, width - em, 0.6 * em, height - 1.6 * em];
+  const text = (/** @type {number} */ tick) => String(Number(tick.toPrecision(10))).replace("-", "−");
+  const widest = (/** @type {number[]} */ all) => LETTER * em * Math.max(...all.map((tick) => text(tick).length));
+  const [yTicks, room] = [ticks(y0, y1, 6), widest(ticks(x0, x1, 8))];
+  const [left, right] = [Math.max(3 * em, widest(yTicks) + 10), width - Math.max(em, room / 2)];
+  const [top, bottom] = [0.6 * em, height - 1.6 * em];
   const x = (/** @type {number} */ value) => left + ((value - x0) / (x1 - x0)) * (right - left);
   const y = (/** @type {number} */ value) => bottom - ((value - y0) / (y1 - y0)) * (bottom - top);
-  const text = (/** @type {number} */ tick) => String(Number(tick.toPrecision(10))).replace("-", "−");
-  const xTicks = ticks(x0, x1, Math.min(width / (4 * em), wholeSteps ? x1 - x0 : 8));
+  const fitting = Math.max((right - left) / Math.max(3.4 * em, room + em), 2);
+  const xTicks = ticks(x0, x1, Math.min(fitting, wholeSteps ? x1 - x0 : 8));
   const lines = [
     ...xTicks.map((t) => shape("text", { x: x(t), y: bottom + 1.2 * em }, text(t))),
-    ...ticks(y0, y1, 6).map((t) => shape("text", { class: "side", x: left - 8, y: y(t) + em / 4 }, text(t))),
+    ...yTicks.map((t) => shape("text", { class: "side", x: left - 8, y: y(t) + em / 4 }, text(t))),
     shape("path", { d: xTicks.map((t) => `M${x(t)} ${bottom}v4`).join("") }),
-    shape("path", {
-      d: ticks(y0, y1, 6)
-        .map((t) => `M${left} ${y(t)}h-4`)
-        .join(""),
-    }),
+    shape("path", { d: yTicks.map((t) => `M${left} ${y(t)}h-4`).join("") }),
     shape("path", { d: `M${left} ${top}V${bottom}H${right}` }),
   ];
   const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, shape("g", { class: "axes" }, ...lines));

@@ -56,6 +56,7 @@ interface Content {
   states: { name: string; actions: string[]; arrows: string[] }[];
   first: number;
   sense: number;
+  weight: string;
   sliders: Slider[];
   domain: Ref;
   domainFormula: string;

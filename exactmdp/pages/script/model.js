@@ -85,7 +85,7 @@ export function modelPart(content, change) {
       const shown = `${track.name}${scene.frame.title && `, ${scene.frame.title}`}`;
       const how = choices.length ? `Heavy lines are ${actions}.` : `Each state shows ${actions}.`;
       const paid = track.backups === null ? "" : ", then any reward";
-      const labels = drawing.querySelector(".graph") ? ` Arrows give the probability${paid}.` : "";
+      const labels = drawing.querySelector(".graph") ? ` Arrows give the ${content.weight}${paid}.` : "";
       caption.textContent = `${shown}. ${found?.shares.length ? how : ""}${labels} Decimals are rounded.`;
     },
   };
