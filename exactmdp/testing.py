@@ -144,7 +144,7 @@ def _assert_close(mdp: MDP, table: str, given: object, policy: object, tolerance
         report = Report(
             tuple(truth.check(*entry, claim) for entry, claim in exact.items()),
             (),
-            Evidence(truth.result, exact).diagnosis,
+            Evidence(truth.result, exact).sentence,
         )
         if not report.ok:
             raise AssertionError(repr(report))

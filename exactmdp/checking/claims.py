@@ -54,7 +54,7 @@ def read_claim(given: object, place: str, places: int | None = None) -> Claim:
         value = to_sympy(read_number(given, place))
         return Claim(printing.brief(value), value)
     shown = str(float(given) if isinstance(given, sympy.Float) else given).strip()
-    text = re.sub(r"^([+-])\s+", r"\1", plain(shown))
+    text = re.sub(r"^([+-])\s+", r"\1", plain(shown.lstrip("≈~ ")))
     if infinite := _INFINITE.fullmatch(text):
         return Claim(shown, -sympy.oo if infinite[1] == "-" else sympy.oo)
     if text.lower() == "nan":

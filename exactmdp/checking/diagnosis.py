@@ -38,7 +38,8 @@ Mistake = tuple[str, Array]  # its sentence, and what it gives for the entries
 _MOST_SWEEPS, _EARLY_SWEEPS, _SWEPT_ENTRIES = 2_000, 10, 50_000_000
 _MOST_POLICIES, _SOLVED_ENTRIES = 64, 20_000
 _DISCOUNTS = ("1", "0.9", "0.99", "0.95", "0.8", "0.5", "0", "0.1", "0.2", "0.25", "0.3", "0.4", "0.6", "0.7", "0.75")
-_LEFT_OVER = 1e-3  # of the error, that a mistake may leave unexplained
+_LEFT_OVER = 1e-3  # of the error, that an offset may leave unexplained
+_NOISE = 1e-5  # of a value, that any other mistake may, as single precision does
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Evidence:
     truth: Result | Step
     claims: Mapping[Entry, Claim]
     tolerance: float = 0
+    hides_truth: bool = False  # a slip that could be undone to give the answer is only hinted at
+
+    def sentence(self, hides_truth: bool) -> str | None:
+        return replace(self, hides_truth=hides_truth).diagnosis()
 
     def diagnosis(self) -> str | None:
         """With parameters, the same mistake must fit at two points."""
@@ -77,6 +82,7 @@ def _real(value: sympy.Expr | float) -> float:
 class _Search:
     def __init__(self, evidence: Evidence) -> None:
         self.truth, self.mdp, self.entries = evidence.truth, evidence.truth.values.mdp, list(evidence.claims)
+        self.hides_truth = evidence.hides_truth
         self.origin = self.truth._origin if isinstance(self.truth, Step) else None
         self.claimed = np.array([_real(claim.value) for claim in evidence.claims.values()])
         self.true = self._read(self.truth)
@@ -99,10 +105,10 @@ class _Search:
     def _read(self, result: Result | Step) -> Array:
         return np.array([_real(getattr(result, table)[key]) for table, key in self.entries])
 
-    def _fits(self, values: Array, claimed: Array | None = None) -> bool:
-        claimed = self.claimed if claimed is None else claimed
+    def _fits(self, values: Array, *, loosely: bool = False) -> bool:
         leeway = _LEFT_OVER * np.abs(self.errors[np.isfinite(self.errors)]).max(initial=0)
-        return bool(((claimed == values) | (np.abs(claimed - values) <= np.maximum(self.slack, leeway))).all())
+        allowed = np.maximum(self.slack, leeway if loosely else np.minimum(leeway, _NOISE * np.abs(self.claimed)))
+        return bool(((self.claimed == values) | (np.abs(self.claimed - values) <= allowed)).all())
 
     def sentence(self) -> str | None:
         if self.mdp.parameters or any(self.mdp.definition.features()):
@@ -111,22 +117,35 @@ class _Search:
             if self._fits(self.true):
                 return None
             mistakes = itertools.chain(
-                self._slips(), self._sweeps(), self._policies(), self._discounts(), self._offset()
+                self._slips(), self._limit(), self._sweeps(), self._policies(), self._discounts()
             )
-            return next((sentence for sentence, values in mistakes if self._fits(values)), None)
+            found = next((sentence for sentence, values in mistakes if self._fits(values)), None)
+            return found or next((said for said, values in self._offset() if self._fits(values, loosely=True)), None)
 
     def _slips(self) -> Iterator[Mistake]:
-        yield "Each value has the wrong sign, as if costs and rewards were mixed up.", -self.true
+        def said(sentence: str, hint: str) -> str:
+            return hint if self.hides_truth else sentence
+
+        sign = "Each value has the wrong sign, as if costs and rewards were mixed up."
+        yield said(sign, "Look again at which numbers are costs, and which are rewards."), -self.true
         if 0 < (discount := to_float(self.mdp.discount)) < 1:
-            yield "Each value is discounted once too often: the first reward should not be.", discount * self.true
+            early = "Each value is discounted once too often: the first reward should not be."
+            yield said(early, "Look again at how each reward is discounted."), discount * self.true
         moved = np.empty_like(self.true)
         moved[np.argsort(self.claimed, kind="stable")] = np.sort(self.true)
         wrong = [
             key for (_, key), is_wrong in zip(self.entries, np.abs(self.errors) > self.slack, strict=True) if is_wrong
         ]
-        if len(wrong) == 2:
-            yield f"The values of {tables.label(wrong[0])} and {tables.label(wrong[1])} are swapped.", moved
-        yield f"The values are right, but swapped among the states {listing(wrong)}.", moved
+        swapped = (
+            f"The values of {tables.label(wrong[0])} and {tables.label(wrong[1])} are swapped."
+            if len(wrong) == 2
+            else f"The values are right, but swapped among the states {listing(wrong)}."
+        )
+        yield said(swapped, "Look again at how you laid the answer out."), moved
+
+    def _limit(self) -> Iterator[Mistake]:
+        if self.origin and self.origin.sweep is not None and self.mdp.horizon is None and self._is_small():
+            yield from self._solved("These are the converged values, not those of this sweep.", self.mdp, self.policy)
 
     def _offset(self) -> Iterator[Mistake]:
         acting = np.array([table != "values" or bool(self.mdp.actions(key)) for table, key in self.entries])
@@ -178,7 +197,9 @@ class _Search:
             starts[", starting from 0 everywhere"] = None
         for how, start in starts.items() if self.mdp.criterion != "average" else ():
             for count, values in enumerate(itertools.islice(self._swept(self.mdp, start), most), 1):
-                if count != own or how:
+                if self.mdp.horizon is not None and own is None and not how:
+                    yield f"These are the values with {tables.count(count, 'step')} left.", values
+                elif count != own or how:
                     ending = "" if own is not None else ", before they have converged"
                     yield f"These are the values after {tables.count(count, 'sweep')}{how}{ending}.", values
                 elif self.origin and self.origin.in_place:

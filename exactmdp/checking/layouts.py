@@ -31,6 +31,12 @@ def is_keyed(given: object) -> bool:
     return isinstance(given, Mapping) or (hasattr(given, "to_dict") and getattr(given, "ndim", 0) == 1)
 
 
+def is_one_cell(given: object) -> bool:
+    if isinstance(given, str):
+        return sum(map(len, _rows_of(given, commas_join=False))) == 1
+    return given is not None and not is_keyed(given) and not _is_list(given)
+
+
 def _unmasked(array: object) -> Array:
     """A masked entry becomes None, a blank."""
     return np.array(np.ma.asarray(array).tolist(), dtype=object) if np.ma.is_masked(array) else np.asarray(array)

@@ -3,7 +3,7 @@
 import collections
 import enum
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import sympy
@@ -105,7 +105,7 @@ class Report(tables.Displayed):
 
     checks: tuple[Check, ...]
     remarks: tuple[str, ...] = ()
-    _diagnose: Callable[[], str | None] | None = None
+    _diagnose: Callable[[bool], str | None] | None = None
     _hides_truth: bool = False
 
     @cached_property
@@ -116,17 +116,20 @@ class Report(tables.Displayed):
         swapped states and another discount. It is a hint, found in floats.
         """
         is_wrong = any(check.verdict is Verdict.WRONG for check in self.checks)
-        return self._diagnose() if self._diagnose is not None and is_wrong else None
+        return self._diagnose(self._hides_truth) if self._diagnose is not None and is_wrong else None
 
     def feedback(self) -> "Report":
-        """The verdicts and the diagnosis, with nothing that holds a true value or action, to give to a student."""
+        """The verdicts and the diagnosis, with nothing that holds a true value or action, to give to a student.
+
+        A mistake that could simply be undone, such as the wrong sign, is only hinted at.
+        """
         notes = {Verdict.TRUNCATED: "it is cut off, not rounded", Verdict.WRONG: ""}
         checks = tuple(
             Check(c.key, c.subject, c.claimed, None, c.verdict, notes.get(c.verdict, c.note * (not c.verdict.ok)))
             for c in self.checks
         )
         report = Report(checks, _hides_truth=True)
-        vars(report)["diagnosis"] = self.diagnosis
+        vars(report)["diagnosis"] = replace(self, _hides_truth=True).diagnosis  # it must not keep the evidence
         return report
 
     @cached_property

@@ -10,7 +10,7 @@ from exactmdp.budget import watched
 from exactmdp.checking.breakpoints import check_breakpoints
 from exactmdp.checking.claims import Claim, read_claim, read_tolerance
 from exactmdp.checking.diagnosis import Entry, Evidence
-from exactmdp.checking.layouts import answers_by_action, answers_by_state, is_blank, is_keyed
+from exactmdp.checking.layouts import answers_by_action, answers_by_state, is_blank, is_keyed, is_one_cell
 from exactmdp.checking.optimality import gaps_in, prove_policy, read_choices
 from exactmdp.checking.report import Check, Report, missing, subject_of, unreadable
 from exactmdp.checking.truth import StepTruth, Truth
@@ -18,7 +18,7 @@ from exactmdp.display import tables
 from exactmdp.display.decimals import MOST_PLACES
 from exactmdp.errors import BudgetError, ExactMDPError, change, listing, option
 from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
-from exactmdp.results.traces import Step
+from exactmdp.results.traces import Step, Trace
 
 _LEFT_OUT = "it was left out"
 
@@ -49,6 +49,7 @@ def verify(
     ----------
     values
         ``{state: value}`` for some or all states, a list in the order of ``mdp.states``, or a grid as text or as rows.
+        Under the average criterion, one number is the gain of every state.
     policy
         The policy that ``values`` and ``q_values`` belong to. Without one they are claims about the optimum.
     q_values
@@ -113,7 +114,7 @@ def verify(
         raise ExactMDPError("there is nothing to verify; give values, q_values, optimal_policy or breakpoints")
     if not truth.mdp.exact:
         remarks.append("the model is inexact, so the verdicts are about its floats as they stand")
-    evidence = Evidence(truth.result, claims, float(margin or 0)).diagnosis if claims else None
+    evidence = Evidence(truth.result, claims, float(margin or 0)).sentence if claims else None
     return Report(tuple(checks), tuple(remarks), evidence)
 
 
@@ -123,6 +124,8 @@ def _truths(subject: MDP | Step, policy: object, *, wants_stages: bool) -> tuple
         if policy is not None:
             raise ExactMDPError(f"a step has its own policy; drop {option('policy')}, or give it to value_iteration")
         return (StepTruth(subject),) * 2
+    if isinstance(subject, Trace):
+        raise ExactMDPError("a trace has several steps; give one of them, such as trace[2]")
     check_model(subject, any_horizon=not wants_stages, serves=EVERY_FEATURE)
     optimum = Truth(subject)
     return optimum, optimum if policy is None else Truth(subject, policy)
@@ -134,6 +137,8 @@ def _cells(truth: Truth, given: dict[str, object]) -> dict[Entry, object]:
     for table in given if isinstance(truth, StepTruth) else ():
         if getattr(truth.result, table) is None:
             raise ExactMDPError(f"this step has no {table}; judge its values")
+    if truth.criterion.has_bias and is_one_cell(gain := given.get("values")):
+        given = given | {"values": dict.fromkeys(_keys(truth.mdp, "values"), gain)}
     readers = {table: answers_by_action if table == "q_values" else answers_by_state for table in given}
     return {
         (table, key): cell

@@ -93,7 +93,9 @@ class Sentence:
         return "".join(part if isinstance(part, str) else part.text for part in self.parts)
 
     def markdown(self) -> str:
-        return "".join(markdown_text(part) if isinstance(part, str) else f"${part.latex}$" for part in self.parts)
+        return "".join(
+            markdown_text(part) if isinstance(part, str) else f"${tex.for_browsers(part.latex)}$" for part in self.parts
+        )
 
     def inline_html(self) -> str:
         return "".join(html_text(part) if isinstance(part, str) else html_formula(part) for part in self.parts)
@@ -152,7 +154,7 @@ class Display:
 
     def markdown(self) -> str:
         lines = " \\\\\n".join(self._lines(SCREEN_WIDTH, or_whole=True))
-        return "\n".join(["$$", r"\begin{aligned}", lines, r"\end{aligned}", "$$"])
+        return "\n".join(["$$", r"\begin{aligned}", tex.for_browsers(lines), r"\end{aligned}", "$$"])
 
     def html(self) -> str:
         style = "border:none;padding:.2em .15em;vertical-align:baseline;text-align"

@@ -72,7 +72,9 @@ def tabulars(rows: Sequence[Sequence[Cell]], *, has_header: bool) -> str:
     scale = _FOOTNOTE_SIZE if is_small else 1
     room, found = fitting.PAGE_WIDTH / scale, []
     is_text = [all(isinstance(part, str) for cell in column for part in cell) for column in zip(*rows, strict=True)]
-    needs = [min(width, _LEAST_BROKEN) + gap / scale for width in widths]
+    needs = [
+        min(w, _LEAST_WRAPPED if text else _LEAST_BROKEN) + gap / scale for w, text in zip(widths, is_text, strict=True)
+    ]
     for block in _blocks(needs, int(has_header), room):
         inner = room - gap / scale * len(block)
         # Words wrap better than formulas do, so they give way first.

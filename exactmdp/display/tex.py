@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import NamedTuple
 
@@ -24,10 +25,18 @@ _ESCAPES = (
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
     | {c: rf"\ensuremath{{\{name}}}" for c, name in (GREEK | _SIGNS).items()}
     | {c: rf"\ensuremath{{\{name}arrow}}" for c, name in _ARROWS.items()}
+    | {c: rf"\ensuremath{{_{digit}}}" for digit, c in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {c: rf"\ensuremath{{^{digit}}}" for digit, c in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+    | {'"': r'\texttt{"}'}
 )
 _ESCAPED = str.maketrans(_ESCAPES | {"\n": " ", "\r": " "})
-_UNESCAPED = {source: c for c, source in reversed(_ESCAPES.items())}
+_UNESCAPED = {source: c for c, source in reversed(_ESCAPES.items())} | {"{}": ""}
 _ANY_ESCAPE = re.compile("|".join(map(re.escape, _UNESCAPED)))
+_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=[!?`])(?=`)|(?<=')(?=')")
+_TEXT = re.compile(rf"\\text\{{((?:{_ANY_ESCAPE.pattern}|[^{{}}\\])*)\}}")
+_IN_MATHEMATICS = {c: rf"{{\{c}}}" for c in "&%$#_{}"} | {
+    c: rf"{{\{name}}}" for c, name in zip("\\~^<>|", ("backslash", "sim", "wedge", "lt", "gt", "vert"), strict=True)
+}
 
 LETTERS = {"\\" + name: c for c, name in reversed(GREEK.items())} | {r"\ell": "ℓ", r"\prime": "′", r"\ast": "∗"}
 ACCENTS = {r"\hat": "^", r"\bar": "¯", r"\overline": "¯", r"\tilde": "~", r"\dot": "˙", r"\vec": "→"}
@@ -51,7 +60,21 @@ _ENDS = ("}", r"\right", r"\end", "&", "\\\\", "")
 
 def escape(text: str) -> str:
     """Any text, made safe for LaTeX's text mode."""
-    return text.translate(_ESCAPED)
+    return _LIGATURE.sub("{}", text.translate(_ESCAPED))
+
+
+def _unescaped(source: str) -> str:
+    return _ANY_ESCAPE.sub(lambda match: _UNESCAPED[match[0]], source)
+
+
+def for_browsers(source: str) -> str:
+    """MathJax reads no commands inside ``\\text``, so each special character goes outside it."""
+
+    def respelt(match: re.Match[str]) -> str:
+        runs = itertools.groupby(_unescaped(match[1]), _IN_MATHEMATICS.get)
+        return "".join(sign * len(list(run)) if sign else rf"\text{{{''.join(run)}}}" for sign, run in runs)
+
+    return _TEXT.sub(lambda match: "{" + respelt(match) + "}" if match[1] != _unescaped(match[1]) else match[0], source)
 
 
 class Node(NamedTuple):
@@ -115,7 +138,7 @@ class _Reader:
             if not (token := self.take()):
                 self.expect("}")
             depth += (token == "{") - (token == "}")
-        return _ANY_ESCAPE.sub(lambda match: _UNESCAPED[match[0]], self.source[start : self.position - 1])
+        return _unescaped(self.source[start : self.position - 1])
 
     def atom(self) -> Node:
         start, token = self.position, self.take()

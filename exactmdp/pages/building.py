@@ -22,7 +22,7 @@ from exactmdp.pages.tracks import Tracks, regions_of
 from exactmdp.plot.boards import Board, has_pairs
 from exactmdp.results.base import Result
 from exactmdp.results.evaluation import evaluate
-from exactmdp.results.solution import solve
+from exactmdp.results.solution import Solution, solve
 
 _MOST_STATES, _MOST_OUTCOMES, _MOST_STATE_OUTCOMES = 400, 6000, 500
 _MOST_REGIONS, _MOST_STEPS = 200, 1000
@@ -161,7 +161,8 @@ def _content(result: Result, policy: object, sliders: Sliders, title: str | None
 
     first = next((state for state in (*(mdp.initial or ()), *mdp.states) if mdp.actions(state)), mdp.states[0])
     regions = [case["when"] for case in tracks[0]["frames"][0]["cases"] if case["region"] is not None]
-    usual_title = result._kind if has_choices(mdp) else "Markov chain"
+    kind = "Finding the optimal values" if len(tracks) > 1 and isinstance(result, Solution) else result._kind
+    usual_title = kind if has_choices(mdp) else "Markov chain"
     return {
         "title": usual_title if title is None else title,
         "summary": _summary(result),

@@ -19,6 +19,7 @@ from exactmdp.results.evaluation import Evaluation
 from exactmdp.results.traces import Step
 from exactmdp.results.values import Values
 from exactmdp.sweeping.formulas import UNBOUNDED
+from exactmdp.teaching.backups import looping_ties
 
 _LISTED_STATES = 4  # a longer policy is not spelt out beside the map
 _INEXACT = "Not exact: the model holds rounded numbers."
@@ -90,6 +91,7 @@ class Cases:
             "q": [],
             "shares": [],
             "switches": [],
+            "warnings": [],
             "formulas": [typesetting.value(values[state]) for state in self.mdp.states] if is_general else [],
             "where": "" if where is sympy.true else typesetting.condition(where),
             "policy": "",
@@ -111,6 +113,8 @@ class Cases:
             case["shares"] = self._by_action(_taken(result.policy))
             return case
         case["shares"] = self._by_action(_best(result) if result.parameters else _among(result.greedy_actions))
+        if warnings := looping_ties(result):
+            case["warnings"] = [warnings.get(state, "") for state in self.mdp.states]
         if len(result.parameters) > 1:
             inequalities = sympy.And(*getattr(result, "inequalities", ()))
             case["where"] = "" if inequalities is sympy.true else typesetting.condition(inequalities)

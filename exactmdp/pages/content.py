@@ -18,6 +18,7 @@ class Case(TypedDict):
     q: list[list[Ref]]
     shares: list[list[Ref]]  # not 0 for the actions that stand out
     switches: list[int | None]  # the action that policy iteration changes to
+    warnings: list[str]  # empty if no state has one
     formulas: list[str]
     where: str
     policy: str

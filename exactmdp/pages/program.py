@@ -60,6 +60,8 @@ class Program:
             return self.node(_UNBOUNDED[formula])
         if formula.is_Rational:
             return self.node(str(fmpq(formula.p, formula.q)))
+        if formula.is_Float:  # of an inexact model, whose page says so
+            return self.add(sympy.Rational(str(formula)))
         if formula.is_Symbol:
             return self.node(("parameter", list(self.parameters).index(formula.name)))
         if formula.is_Relational:

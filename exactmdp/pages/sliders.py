@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 
 import sympy
@@ -65,11 +66,15 @@ def _round_unit(size: float) -> sympy.Rational:
 
 
 def _changes(left: Result, right: Result) -> str:
-    changed = [state for state in left.policy if left.policy[state] != right.policy[state]]
-    if len(changed) != 1:
-        return f"The policy changes in {tables.count(len(changed), 'state')}." if changed else ""
-    [state] = changed
-    return f"In {tables.label(state)}, {left.policy.cell(state)} gives way to {right.policy.cell(state)}."
+    """At the first step that has any."""
+    for steps in [None] if left.steps_left is None else range(left.steps_left, 0, -1):
+        before, after = (side.policy if steps is None else side.stage(steps).policy for side in (left, right))
+        when = "" if steps == left.steps_left else f" with {tables.count(steps or 0, 'step')} left"
+        if len(changed := [state for state in before if before[state] != after[state]]) > 1:
+            return f"The policy changes in {tables.count(len(changed), 'state')}{when}."
+        for state in changed:
+            return f"In {tables.label(state)}{when}, {before.cell(state)} gives way to {after.cell(state)}."
+    return ""
 
 
 class Sliders:
@@ -143,7 +148,7 @@ class Sliders:
         return [
             {
                 "name": name,
-                "text": typesetting.with_greek(name),
+                "text": typesetting.with_greek(re.sub(r"[\\{}]", "", name)),
                 "label": typesetting.value(self.result.parameters[name]),
                 "low": str(low),
                 "high": str(high),

@@ -47,6 +47,10 @@ def _frame(cases: list[Case], title: str = "", note: str = "") -> Frame:
     return {"title": title, "note": note, "cases": cases}
 
 
+def _ranking(writer: Writer) -> str:
+    return "" if writer.ranks_by_q else " Actions are ranked first by the mean gain that they lead to, and then by Q."
+
+
 class Tracks:
     def __init__(self, result: Result, policy: object, program: Program, sweeps: int) -> None:
         self.result, self.mdp, self.policy, self.program, self.sweeps = result, result.mdp, policy, program, sweeps
@@ -107,7 +111,7 @@ class Tracks:
         result, steps = self.result, self.result.steps_left
         writer = Writer(self.mdp, result._plan if isinstance(result, Evaluation) else None, exact=True)
         note = f"Each V in these sums is the value with {tables.count(steps - 1, 'step')} left." if steps else ""
-        note = "Here g is the gain, and h the bias." if writer.average else note
+        note = "Here g is the gain, and h the bias." + _ranking(writer) if writer.average else note
         note += " Each sum is for one jump, with the rates turned into chances and a mean time." * self.mdp.continuous
         title = "" if steps is None else f"{tables.count(steps, 'step')} left"
         frames = [_frame(self._everywhere(self.cases.of_result), title, note.strip())]
@@ -140,7 +144,7 @@ class Tracks:
     def _rounds(self) -> Track:
         trace, writer = policy_iteration(self.mdp), Writer(self.mdp, None)
         note = "Here g and h are the gain and the bias" if writer.average else "V is the value"
-        frames = self._stepped(trace, len(trace), lambda _: f"{note} of this round's policy.")
+        frames = self._stepped(trace, len(trace), lambda _: f"{note} of this round's policy.{_ranking(writer)}")
         frames[-1]["title"] += ", optimal" if trace.converged else ", not optimal"
         return self._track("Policy iteration", trace[0].values.title, "taken", frames, writer)
 

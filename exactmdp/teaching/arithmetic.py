@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,13 @@ import sympy
 
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.display import decimals, printing
-from exactmdp.display.formulas import Formula
+from exactmdp.display.formulas import Formula, word
 from exactmdp.results.values import Value
 
 _READ_FRACTION = 9  # characters; beside a longer one, all are shown as decimals
 _READ_PLACES = 8
 _NEAR_PLACES = 6
+_KEPT_UNITS = 10  # of the last place
 
 
 @dataclass(frozen=True)
@@ -140,11 +142,20 @@ class Numerals:
 
         return [_term(value, _near if is_long and decimals.is_constant(value) else exact) for value in values]
 
+    def for_coefficients(self, values: Sequence[sympy.Expr]) -> Numerals:
+        """Without the places, if they would lose one that is near 0 or 1, and make its equation absurd."""
+        if self.places is None:
+            return self
+        sizes = (min(abs(x), abs(1 - abs(x))) for x in values if x.is_Rational and (x * 10**self.places).q > 1)
+        return Numerals(None) if any(size * 10**self.places < _KEPT_UNITS for size in sizes) else self
+
     def one(self, value: Value) -> Term:
         return self.alike([value])[0]
 
     def result(self, value: Value, *, after_rounding: bool = False) -> Formula:
         """``= 0.376``, or ``= 900/59 ≈ 15.2542``. A sum of rounded numbers is only near its result."""
+        if value is sympy.nan or (isinstance(value, float) and math.isnan(value)):
+            return word("has no value")
         term = self.one(value)
         if self.places is None and term.is_rounded and not isinstance(value, float) and decimals.is_constant(value):
             term = term if after_rounding or decimals.if_long(value) else _term(value, lambda _: None)

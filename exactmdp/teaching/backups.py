@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from exactmdp.algebra.fields import canonical
 from exactmdp.display import tables
 from exactmdp.display.formulas import Formula, Part, word
 from exactmdp.model.statement import shown
+from exactmdp.results.base import Result
 from exactmdp.results.values import Value
 from exactmdp.teaching.arithmetic import Term, equals, extreme, negative, times, total, typed
 from exactmdp.teaching.equations import Writer
@@ -43,6 +45,20 @@ class Outcomes(NamedTuple):
 def listed(names: Sequence[Hashable]) -> str:
     *most, last = map(tables.label, names)
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def looping_ties(best: Result) -> dict[Hashable, str]:
+    """At discount 1, a warning for each state whose tied actions may go round for ever, and so miss its value."""
+    mdp, criterion = best.mdp, best._criterion
+    if criterion.is_continuous or criterion.has_bias or (flags := best.greedy_actions.flags) is None:
+        return {}
+    looping = itertools.compress(mdp.states, mdp.definition.graph.end_components(flags)[0] >= 0)
+    return {
+        state: f"At discount 1 a tie is not enough, since tied actions may lead round a loop for ever. "
+        f"One optimal policy takes {best.policy.cell(state)}."
+        for state in looping
+        if len(best.greedy_actions[state]) > 1 and (best.values[state] != 0 or mdp.criterion != "total")
+    }
 
 
 @dataclass(frozen=True)
@@ -233,7 +249,7 @@ class Backups:
         else:
             self.draft.say(f"{cause}, so ", _SPACE.join(self.result_row(state)), ".")
 
-    def write_best(self, state: Hashable, best: Sequence[Hashable] | None) -> None:
+    def write_best(self, state: Hashable, best: Sequence[Hashable] | None, warning: str = "") -> None:
         """With every action's value. ``best`` is None where it depends on the parameters."""
         mdp, draft = self.writer.mdp, self.draft
         actions, most = mdp.actions(state), "greatest" if mdp.objective == "max" else "least"
@@ -251,7 +267,9 @@ class Backups:
         if best:
             draft.note(self.unknown(state), self.expression(state, best[0]))
         if len(actions) == 1 or best is None:
-            draft.say("So" if best else f"Which is {most} depends on the parameters, so")
+            draft.say("So" if len(actions) == 1 else f"Which is {most} depends on the parameters, so")
+        elif warning:
+            draft.say(f"For one step, {listed(best)} tie, so")
         elif not self.write_gains(state):
             draft.say(f"The best action{' is' if len(best) == 1 else 's are'} {listed(best)}, so")
         else:
@@ -267,6 +285,8 @@ class Backups:
         draft.show(
             [(left, working + (draft.numerals.result(self.values[state], after_rounding=True) if rounded else result))]
         )
+        if warning:
+            draft.say(warning)
 
     def write_gains(self, state: Hashable) -> bool:
         """Where the gain differs between states, actions are ranked first by the gain that they lead to."""

@@ -130,7 +130,7 @@ class Derivation:
         formulas = list(map(self.field.expression, elements))
         if any(len(part.args) > _LONGEST_COEFFICIENT for x in formulas for part in (x, *x.args)):
             raise TooLong
-        return self.draft.numerals.alike(formulas)
+        return self.draft.numerals.for_coefficients(formulas).alike(formulas)
 
     def _matrix(self, rows: Mapping[int, Row]) -> None:
         if len(rows) > _MATRIX_SIDE:

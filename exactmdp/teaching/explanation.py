@@ -22,7 +22,7 @@ from exactmdp.results.evaluation import Evaluation, evaluate
 from exactmdp.results.solution import Region, Solution, solve
 from exactmdp.results.traces import Step, Trace
 from exactmdp.teaching.arithmetic import Numerals
-from exactmdp.teaching.backups import Backups, listed
+from exactmdp.teaching.backups import Backups, listed, looping_ties
 from exactmdp.teaching.derivation import Derivation
 from exactmdp.teaching.equations import Writer
 from exactmdp.teaching.notation import OPTIMUM, POLICY, read_notation
@@ -124,6 +124,7 @@ def _write_backups(
     states: Sequence[Hashable],
     policy: ActionMap | None,
     best: Mapping[Hashable, tuple[Hashable, ...]] | None,
+    warnings: Mapping[Hashable, str],
 ) -> None:
     for state in states:
         if backups.stage == 0 or not backups.writer.mdp.actions(state):
@@ -131,13 +132,13 @@ def _write_backups(
         elif policy is not None:
             backups.write_taken(state, policy[state], others=backups.q_values is not None and len(states) == 1)
         else:
-            backups.write_best(state, None if best is None else best[state])
+            backups.write_best(state, None if best is None else best[state], warnings.get(state, ""))
 
 
 @write.register
 def _model(mdp: MDP, state: Hashable, draft: Draft) -> None:
     states = _chosen(mdp, state)
-    _write_backups(Backups(draft, Writer(mdp, None), OPTIMUM, mdp.horizon), states, None, None)
+    _write_backups(Backups(draft, Writer(mdp, None), OPTIMUM, mdp.horizon), states, None, None, {})
 
 
 def _backups(result: Result, draft: Draft, writer: Writer, whose: str) -> Backups:
@@ -167,7 +168,7 @@ def _write_result(result: Result, state: Hashable, draft: Draft, writer: Writer,
     for stage in map(result.stage, range(1, (result.steps_left or 0) + 1)) if is_whole else [result]:
         policy = None if stage.steps_left == 0 or is_optimum else stage.policy
         best = stage.greedy_actions if is_optimum and stage.steps_left != 0 else None
-        _write_backups(_backups(stage, draft, writer, whose), states, policy, best)
+        _write_backups(_backups(stage, draft, writer, whose), states, policy, best, looping_ties(stage) if best else {})
     if result.method == "numeric":
         draft.say(f"The values are floats, within {result.error_bound:.2g} of the truth.")
     draft.say_where("This holds", result._where)
@@ -244,7 +245,6 @@ def _solution(result: Solution, state: Hashable, draft: Draft) -> None:
         for i, region in enumerate(regions):
             _write_policy(draft, region.policy, f"In region {i} the optimal policy")
             draft.show([(NO_LEFT, line) for line in condition_lines(sympy.And(*region.inequalities))])
-        draft.say(f"For the derivation in one region, explain {advice('.regions[i]', 'it with --at')}.")
 
 
 def _write_nearest_breakpoint(result: object, state: Hashable, draft: Draft, near: sympy.Expr) -> None:
@@ -261,6 +261,8 @@ def _write_nearest_breakpoint(result: object, state: Hashable, draft: Draft, nea
 def _trace(trace: Trace, state: Hashable, draft: Draft) -> None:
     for step in trace:
         write(step, state, draft)
+    if trace[-1]._origin.sweep is None and not trace.converged:
+        draft.say(f"{trace.title}.")
 
 
 @write.register
@@ -280,7 +282,9 @@ def _step(step: Step, state: Hashable, draft: Draft) -> None:
         return
     source = "the newest values, state by state" if origin.in_place else f"the values after sweep {origin.sweep - 1}"
     draft.say(f"Sweep {origin.sweep} works from {source if origin.sweep > 1 or origin.in_place else 'the start'}.")
-    _write_backups(backups, states, origin.followed, step.greedy_actions)
+    before: Mapping[Hashable, object] = origin.before or {}
+    ended = [s for s in mdp.terminal if state is None and s not in states and step[s] != before.get(s)]
+    _write_backups(backups, [*states, *ended], origin.followed, step.greedy_actions, {})
 
 
 def _write_round(step: Step, states: Sequence[Hashable], draft: Draft, *, is_whole: bool) -> None:

@@ -34,8 +34,9 @@ class Notation(NamedTuple):
 
     def of_any_action(self, whose: int | str, state: Hashable) -> Formula:
         """Such as ``Q(high, a)``."""
-        name = self.of(whose, "Q", state, "a")
-        return Formula(name.text, name.latex.removesuffix(", a})") + "}, a)")
+        letter = "u" if state == "a" else "a"
+        name = self.of(whose, "Q", state, letter)
+        return Formula(name.text, name.latex.removesuffix(f", {letter}}})") + f"}}, {letter})")
 
 
 NOTATIONS = {

@@ -68,6 +68,8 @@ def write_check(backups: Backups, result: Result, condition: sympy.Basic) -> Non
     if not found:
         return
     draft.say("Now try each other action for one step, with these values after it:")
+    if any(comparison.is_gain for comparison in found):
+        draft.say("Where it leads to another gain, that decides. Pg is the mean gain of the next state.")
     if len(found) > _WRITTEN_OUT and all(c.is_finite and not c.is_gain and _side(c) is not None for c in found):
         _write_runners_up(backups, result, found)
     else:
@@ -144,7 +146,9 @@ def write_breakpoint(draft: Draft, below: Region, above: Region, point: sympy.Ex
         if (factor := _vanishing_factor(found, symbol, point)) is not None:
             whose, letter = left.steps_left or "π", "Pg" if found.is_gain else "Q"
             pairs = ((left.policy[found.state], found.own), (found.action, found.score))
-            draft.say("Under the policy below it, the two actions are worth")
+            draft.say(
+                "Under the policy below it, the two actions " + ("lead to the gains" if found.is_gain else "are worth")
+            )
             draft.show([(draft.notation.of(whose, letter, found.state, a), draft.numerals.result(x)) for a, x in pairs])
             draft.say("The breakpoint is where they are equal, a root of")
             draft.show([(NO_LEFT, Printed(factor) + Formula(" = 0"))])

@@ -18,6 +18,7 @@ from exactmdp.model.policy import ActionMap, Rule, read_policy
 from exactmdp.results.base import greedy_map
 from exactmdp.results.evaluation import evaluate
 from exactmdp.results.methods import Method
+from exactmdp.results.solution import solve
 from exactmdp.results.traces import Origin, Step, Trace
 from exactmdp.solvers import iteration
 from exactmdp.solvers.criteria import criterion_of
@@ -88,6 +89,7 @@ class _Rounds:
         self.mdp, self.sweeps, self.method, self.store = mdp, sweeps, method, mdp.definition.store
         self.criterion, self.optimum = criterion_of(mdp.definition), Truth(mdp)
         self.exact, self.numeric, self.count, self.ending = True, False, 0, ""
+        self.seen: set[bytes] = set()
         plan = None if start is None else read_policy(mdp, start)
         if sweeps is not None or start_values is not None:
             self.sweeper = Sweeper(mdp, plan, start_values, method, "start_values")
@@ -130,6 +132,10 @@ class _Rounds:
         return "no action is better within the error bound"
 
     def _assess(self, policy: Array) -> iteration.Round[Step]:
+        if self.sweeps is None and policy.tobytes() in self.seen:
+            solve(self.mdp)  # says why, if the model has no optimum
+            raise NoValueError(f"round {self.count + 1} returns to an earlier policy; start from another, or use solve")
+        self.seen.add(policy.tobytes())
         step = self._step(Rule(policy))
         greedy = _greedy_flags(step)
         return iteration.Round(policy, step, (greedy & ~greedy[policy][self.store.owner]).astype(np.int8))

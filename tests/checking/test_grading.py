@@ -162,3 +162,33 @@ def test_feedback_holds_no_true_value(format):
 
 def test_feedback_keeps_the_diagnosis():
     assert "sweep" in json.loads(em.export(em.verify(CAR, ["2.75", "1.75"]).feedback(), "json"))["diagnosis"]
+
+
+LOOPS = em.MDP({"s": {"a": [(1, "s", 1)]}, "t": {"a": [(1, "t", 2)]}}, discount=0.9)
+
+
+def test_a_sweep_is_named_only_if_it_gives_the_digits_claimed():
+    step = em.value_iteration(LOOPS, 2)[2]
+    assert "converged values" in em.verify(step, {"s": "10.000", "t": "20.000"}).diagnosis
+    assert (
+        "after 68 sweeps"
+        in em.verify(step, {"s": f"{10 * (1 - 0.9**68):.4f}", "t": f"{20 * (1 - 0.9**68):.4f}"}).diagnosis
+    )
+    assert "with 2 steps left" in em.verify(LOOPS.replace(horizon=3), {"s": "1.9", "t": "3.8"}).diagnosis
+
+
+@pytest.mark.parametrize(
+    ("values", "telling"), [((20, 10), "swapped"), ((-10, -20), "wrong sign"), ((9, 18), "once too often")]
+)
+def test_feedback_only_hints_at_a_slip_that_could_be_undone(values, telling):
+    report = em.verify(LOOPS, values)
+    assert telling in report.diagnosis
+    assert "Look again" in str(report.feedback()) and telling not in str(report.feedback())
+
+
+def test_answers_as_students_write_them():
+    assert em.verify(RING, "0.5").verdicts == {"a": "exact", "b": "exact"}
+    assert not em.verify(RING, 1).ok
+    assert em.verify(CAR, {"cool": "≈ 3.5", "warm": "~3"}).verdicts == {"cool": "exact", "warm": "rounded"}
+    with pytest.raises(em.ExactMDPError, match=r"such as trace\[2\]"):
+        em.verify(em.value_iteration(CAR, 2), {"cool": 2})

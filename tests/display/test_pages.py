@@ -79,10 +79,15 @@ def test_regions_and_wide_grids_fit(mdp, tmp_path):
     assert_fits(mdp, tmp_path)
 
 
+def test_long_names_leave_an_outcome_beside_its_action():
+    state, action = "a state with a name of about fifty characters, yes", "an action whose name is just as long as that"
+    assert em.export(em.MDP({state: {action: [(1, state, 5)]}}, discount=0.5), "latex").count(r"\begin{tabular}") == 1
+
+
 @needs_latex
 def test_awkward_names_and_numbers_fit(tmp_path):
-    names = ["W" * 90, "a state with a very long name, " * 4, r"$\input{x} & 50% #_^~", "α→β"]
-    rows = [(s, a, t, "1/4", f"7^{90 + i}/3") for i, s in enumerate(names) for a in names[:2] for t in names]
+    names = ["W" * 90, "a state with a very long name, " * 4, r"$\input{x} & 50% #_^~", "α→β", 's₀² "q" --!`']
+    rows = [(s, a, t, "1/5", f"7^{90 + i}/3") for i, s in enumerate(names) for a in names[:2] for t in names]
     assert_fits(em.from_rows(rows, discount="gamma"), tmp_path)
 
 

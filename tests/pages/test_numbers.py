@@ -178,6 +178,23 @@ def test_long_labels_are_not_cut_off(show):
     assert page.host.locator(".name").evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth)")
 
 
+def test_an_inexact_model_has_its_sweeps_and_rounds(show):
+    page = show(em.page(em.MDP({0: {"a": [(1, 0, 2**0.5 + 1e-9)], "b": [(1, 0, 1)]}}, discount=0.9)))
+    assert page.texts(".result") == ["V ≈\u00a01.4142"]
+    page.press("Policy iteration")
+    assert page.texts(".result") == ["V ≈\u00a014.142"]
+
+
+def test_what_a_tie_or_a_lower_q_means_is_said(show):
+    loop = em.MDP({"s": {"stay": [(1, "s")], "go": [(1, "end", "r")]}}, discount=1, terminal=["end"])
+    assert "One optimal policy takes go" in show(em.page(loop, at={"r": 1})).texts(".note")[0]
+    ways = {"s": {"l": [(1, "a", "r")], "r": [(1, "b")]}, "a": {"x": [(1, "a", 1)]}, "b": {"x": [(1, "b", 2)]}}
+    assert "ranked first by the mean gain" in show(em.page(em.MDP(ways, criterion="average"))).texts(".note")[0]
+    later = {"s": {"on": [(1, "t")]}, "t": {"x": [(1, "s", "r")], "y": [(1, "s", 1)]}}
+    page = show(em.page(em.MDP(later, discount=1, horizon=2, final_rewards={"t": 1}), at={"r": 1}))
+    assert "In t, y gives way to x" in page.status
+
+
 def test_sweeps_and_rounds(show):
     mdp = examples.gridworld_5x5()
     page = show(em.page(mdp, sweeps=5))

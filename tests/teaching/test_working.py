@@ -228,3 +228,61 @@ def test_a_working_pickles():
 def test_bad_requests(arguments, options, message):
     with pytest.raises(em.ExactMDPError, match=message):
         em.explain(*arguments, **options)
+
+
+def loop_or_leave(loop, leave, **options):
+    return em.MDP(
+        {"s": {"loop": [(1, "s", loop)], "leave": [(1, "end", leave)]}}, discount=1, terminal=["end"], **options
+    )
+
+
+def test_a_tie_that_never_collects_the_value_is_not_called_best():
+    text = str(em.explain(em.solve(loop_or_leave(0, 2)), "s"))
+    assert "One optimal policy takes leave" in text and "best actions" not in text
+    assert "The best actions are loop and leave" in str(em.explain(em.solve(loop_or_leave(0, 0)), "s"))
+
+
+def test_policy_iteration_that_is_stuck_or_goes_round_says_so():
+    assert "not optimal" in str(em.explain(em.policy_iteration(loop_or_leave(0, -5))))
+    with pytest.raises(em.NoValueError, match="no shortest path"):
+        em.policy_iteration(loop_or_leave(3, 0, criterion="shortest_path"))
+
+
+def test_places_do_not_round_a_coefficient_away():
+    mdp = em.MDP({"a": {"x": [(0.999, "a", 1), (0.001, "b", 0)]}, "b": {"x": [(1, "a", 5)]}}, discount=0.999)
+    text = str(em.explain(em.evaluate(mdp), places=2))
+    assert "0.001999  -0.000999" in text and "0.998999 V(a)" in text  # 1 - 0.999^2, and 0.999^2 + 0.001 * 0.999^2
+
+
+def test_a_sweep_shows_a_terminal_state_taking_its_reward():
+    mdp = em.MDP({"s": {"a": [(1, "end")]}}, discount=0.5, terminal=["end"], state_rewards={"end": 10})
+    assert str(em.explain(em.value_iteration(mdp, 2))).count("end is terminal, so V_1(end) = 10") == 1
+
+
+def test_one_action_is_no_choice_whatever_the_parameters():
+    ways = {"s": {"x": [(1, "t", "r")], "y": [(1, "t", 0)]}, "t": {"only": [(1, "s", 0)]}}
+    assert "depends" not in str(em.explain(em.value_iteration(em.MDP(ways, discount=0.5), 2)[2], "t"))
+
+
+def test_both_infinities_have_no_value():
+    ways = {
+        "s": {"a": [(1, "w")], "b": [(0.5, "w"), (0.5, "l")]},
+        "w": {"x": [(1, "w", 1)]},
+        "l": {"x": [(1, "l", -1)]},
+    }
+    assert "0.5 (0 - oo) has no value" in str(em.explain(em.solve(em.MDP(ways, discount=1)), "s"))
+
+
+@pytest.mark.parametrize(
+    ("name", "markdown", "latex"),
+    [
+        ("low_battery", r"\text{low}{\_}\text{battery}", r"\text{low\_battery}"),
+        ("α<5", r"\text{α}{\lt}\text{5}", r"\ensuremath{\alpha}\textless{}5"),
+        ("a---b", r"\text{a---b}", r"\text{a-{}-{}-b}"),
+        ("s₀", r"\text{s₀}", r"s\ensuremath{_0}"),
+    ],
+)
+def test_names_are_spelt_for_each_reader_of_tex(name, markdown, latex):
+    working = em.explain(em.solve(em.MDP({name: {"go": [(1, name, 1)]}}, discount=0.5)), name)
+    assert markdown in working.markdown() and latex in working.latex()
+    assert f"<mtext>{name.replace('<', '&lt;')}</mtext>" in working.html()

@@ -13,6 +13,7 @@ interface Case {
   q: Ref[][];
   shares: Ref[][];
   switches: (number | null)[];
+  warnings: string[];
   formulas: string[];
   where: string;
   policy: string;

@@ -88,7 +88,8 @@ export function detailPart(content, change) {
       ifStateChanged([view.track, view.state, found?.ahead.length], () => layOut(scene));
       if (found) fillIn(scene, found);
       const isTerminal = track.backups !== null && !content.states[view.state].actions.length;
-      note.textContent = isTerminal ? "This state is terminal." : rows.length ? frame.note : "";
+      const remarks = `${frame.note} ${found?.warnings[view.state] ?? ""}`.trim();
+      note.textContent = isTerminal ? "This state is terminal." : rows.length ? remarks : "";
     },
   };
 }
