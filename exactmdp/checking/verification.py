@@ -178,7 +178,7 @@ def _check_policy(optimum: Truth, given: object, *, complete: bool) -> tuple[lis
         s for s in dict.fromkeys(s for choices in steps for s in gaps_in(optimum.mdp, choices)) if s not in answered
     ]
     remarks = [] if complete else _unclaimed("action", gaps)
-    if unsettled := sum(map(len, steps)) - len(proved):
+    if (unsettled := sum(map(len, steps)) - len(proved)) and not optimum.mdp.constraints:  # that is one check
         remarks.append(f"floats cannot settle the rest of the policy, {tables.count(unsettled, 'claim')}")
     left_out = [missing(state, subject_of("policy", state), _LEFT_OUT) for state in gaps if complete]
     return proved + unread + blanks + left_out, remarks

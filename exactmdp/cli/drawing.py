@@ -96,7 +96,7 @@ def plot(
     format_name = format_name or (format_of(as_path(output), formats) if output else "svg")
     if not output and format_name != "dot" and sys.stdout.isatty():
         raise click.UsageError("a picture needs a file; add -o picture.png")
-    mdp = open_model(**model)
+    mdp = open_model(goals=goals, **model)
     given = {"--policy": policy, "--show": show, "--state": states, "--action": action, "--range": ranges}
     given |= {"--label": labels, "--position": positions, "--step": steps, "--goal": goals}
     used = [option for option, value in (given | {"--sweeps": sweeps is not None, "--rounds": rounds}).items() if value]

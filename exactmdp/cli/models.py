@@ -19,10 +19,20 @@ _FILE_OPTIONS = {"normalize", "continuous", "columns", "rewards", "sheet", "layo
 _MAP_CONSTANTS = ("slip", "step_reward", "bump_reward", "walls", "floor")
 
 
-def open_model(source: str, *, settings: Sequence[str], assume: Sequence[str], query: str | None, **given: Any) -> MDP:
+def open_model(
+    source: str,
+    *,
+    settings: Sequence[str],
+    assume: Sequence[str],
+    query: str | None,
+    goals: Sequence[str] = (),
+    **given: Any,
+) -> MDP:
     """A file, an example or ``gym:ID``, with its options replaced, its assumptions added and its values set."""
     values = assignments(settings, "--set")
     options = {name: value for name, value in given.items() if value not in (None, ())}
+    if goals:  # a formula that names them has a table's columns read as rewards
+        options["reward"] = dict.fromkeys(assignments(goals, "--goal"), 1)
     suffix, constants = Path(source).suffix.lower(), []
     if query is not None and (suffix in LOADED_FORMATS or not suffix):
         raise ExactMDPError(f"--query is for PRISM files, and {source} is none; drop it")

@@ -142,4 +142,6 @@ def frontier(
     from exactmdp.cli.models import open_model
 
     format_name = options.table_format(format_name, output)
-    options.show(em.frontier(open_model(**model), assignments(goals, "--goal")), format_name, output, places)
+    options.show(
+        em.frontier(open_model(goals=goals, **model), assignments(goals, "--goal")), format_name, output, places
+    )

@@ -68,6 +68,7 @@ def from_arrays(
         ``"pairs"``: ``P[l, s']`` for L pairs of a state and an action, with R of shape (L,) or (L, S).
         A reward of ``-inf`` marks an action as unavailable, and so does ``inf`` with ``objective="min"``,
         or a NumPy mask on the action's reward. For several rewards, R is a mapping from name to array.
+        With ``continuous=True``, P holds rates, and R is per unit of time unless it has a reward for each next state.
     s_indices, a_indices
         For ``"pairs"``, the state and the action of each row.
     states, actions
@@ -86,14 +87,23 @@ def from_arrays(
     if (s_indices is None, a_indices is None) != (layout != "pairs",) * 2:
         raise ExactMDPError('s_indices and a_indices go with layout="pairs", which needs both; give both or neither')
     build = functools.partial(_store_of_arrays, P, layout, (s_indices, a_indices), (states, actions), options)
-    if not isinstance(R, Mapping):
+    if not isinstance(R, Mapping) and options.get("continuous") is not True:
         return MDP.from_store(build(R), options)
-    stores = {name: build(rewards) for name, rewards in R.items()}
+    stores = {str(name): build(rewards) for name, rewards in (R if isinstance(R, Mapping) else {"": R}).items()}
     if len({store.starts.tobytes() for store in stores.values()}) != 1:
         raise ExactMDPError("R: give at least one reward, and mark the same actions as unavailable in each")
-    store, named = next(iter(stores.values())), {("reward", str(name)): s.entry_rewards() for name, s in stores.items()}
+    are_rates = {name for name, s in stores.items() if options.get("continuous") and not s.rewards_by_entry}
+    if are_rates and options.get("reward_rates") is not None:
+        raise ExactMDPError("reward_rates: in continuous time, R holds them already; add them to R")
+    if "" in stores.keys() - are_rates:
+        return MDP.from_store(stores[""], options)
+    store = next(iter(stores.values()))
+    lumps = {("reward", name): s.entry_rewards() for name, s in stores.items() if name not in are_rates}
+    rates = {("reward_rates", name): s.rewards for name, s in stores.items() if name in are_rates}
     nothing = constant_column(0, len(store.actions))
-    return MDP.from_store(replace(store, rewards=nothing, rewards_by_entry=False, by_entry=named), options)
+    return MDP.from_store(
+        replace(store, rewards=nothing, rewards_by_entry=False, by_entry=lumps, by_choice=rates), options
+    )
 
 
 def _store_of_arrays(

@@ -11,7 +11,7 @@ from exactmdp.display.decimals import if_long, read_places, rule_for
 from exactmdp.errors import ExactMDPError, NoValueError, one_of, quote
 from exactmdp.io.spreadsheets import write_rows
 from exactmdp.results.base import Result
-from exactmdp.results.frontier import Frontier
+from exactmdp.results.frontier import Frontier, Point
 from exactmdp.results.solution import Region, Solution
 from exactmdp.results.values import Values
 from exactmdp.solvers.criteria import criterion_of
@@ -112,13 +112,13 @@ def _distinct_keys(states: Iterable[Hashable]) -> dict[Hashable, str]:
 
 def _vertices(frontier: Frontier, places: int | None) -> dict[str, object]:
     keys = _distinct_keys(frontier.mdp.states)
-    points = [
-        {
-            "totals": {name: _text(total, places) for name, total in point.totals.items()},
-            "policy": {keys[state]: str(action) for state, action in point.policy.items()},
-        }
-        for point in frontier.points
-    ]
+
+    def record(point: Point) -> dict[str, object]:
+        policies = [{keys[state]: str(action) for state, action in policy.items()} for policy in point.policies]
+        found = {"totals": {name: _text(total, places) for name, total in point.totals.items()}, "policy": policies[0]}
+        return {**found, **({} if frontier.mdp.horizon is None else {"policies": policies})}
+
+    points = list(map(record, frontier.points))
     slopes = [_text(slope, places) for slope in frontier.slopes]
     return {"exact": frontier.exact and places is None, "goals": frontier.goals, "points": points, "slopes": slopes}
 

@@ -23,6 +23,7 @@ from exactmdp.io.spreadsheets import (
 )
 from exactmdp.io.trees import LineError, parse_yaml
 from exactmdp.io.writing import yaml_flow
+from exactmdp.model.tabulation import TIMING_COLUMNS
 
 _COLUMNS = {
     "state": ("s", "from", "from state", "state from", "source", "current state", "idstatefrom", "origin"),
@@ -43,7 +44,7 @@ _COLUMNS = {
     "reward": ("r", "rewards"),
 }
 _NAMED = "reward:"  # before a heading, it marks a named reward whatever the name is
-_RATE, _DURATION = "rate", "duration"
+_RATE = "rate"
 _STARTS_AS_NUMBER = re.compile(r"[-+−(.]*[0-9][^ ]*")
 _OPTION = re.compile(rf"#\s*({'|'.join(key for key in KEYS if key not in ('transitions', 'description'))}):(.*)", re.S)
 
@@ -98,30 +99,32 @@ def _read(text: str, columns: Mapping[str, Sequence[str]]) -> tuple[Sheet, dict[
     raise NoHeaderError(f"{found}; name the columns {', '.join(_COLUMNS)}, or {other}", errors[0].line)
 
 
-def _further_columns(sheet: Sheet, formulas: str) -> tuple[dict[str, int], int | None]:
-    """The position of each named reward, and that of the durations.
+def _further_columns(sheet: Sheet, formulas: str) -> tuple[dict[str, int], dict[str, int]]:
+    """The position of each named reward, and by its option that of the durations and the reward rates.
 
     A column is a reward if its heading or a formula says so, or if there are several of numbers and no plain reward.
     """
     positions = {text: len(_COLUMNS) + i for i, text in enumerate(sheet.others)}
-    timed = next((text for text in positions if heading(text) == _DURATION), None)
+    timed = {text: key for text in positions for name, key in TIMING_COLUMNS.items() if heading(text) == heading(name)}
     marked = {
         text for text in positions if text.startswith(_NAMED) or re.search(rf"(?<!\w){re.escape(text)}(?!\w)", formulas)
     }
     numeric = {
         text for text, i in positions.items() if any(_STARTS_AS_NUMBER.fullmatch(row[i]) for row in sheet.rows)
-    } - {timed}
+    } - timed.keys()
     named = marked | numeric if "reward" not in sheet.given and (marked or len(numeric) > 1) else marked
-    unknown = [text for text in positions if text not in named and text != timed]
+    unknown = [text for text in positions if text not in named and text not in timed]
     refuse_unknown(
-        [name for name in _COLUMNS if name != "reward" or not named], sheet.given, unknown, sheet.header_line
+        [name for name in _COLUMNS if name != "reward" or not (named or "reward_rates" in timed.values())],
+        sheet.given,
+        unknown,
+        sheet.header_line,
     )
     for text in (text for text in named if sheet.others.count(text) > 1):
         raise LineError(f"the column {text} is repeated; keep one", sheet.header_line)
     rewards = {text.removeprefix(_NAMED).strip(): i for text, i in positions.items() if text in named}
-    return rewards | (
-        {"reward": 4} if rewards and "reward" in sheet.given else {}
-    ), None if timed is None else positions[timed]
+    rewards |= {"reward": 4} if rewards and "reward" in sheet.given else {}
+    return rewards, {key: positions[text] for text, key in timed.items()}
 
 
 def _settings(sheet: Sheet, lines: dict[Path, int]) -> dict[str, Any]:
@@ -142,32 +145,26 @@ def parse_csv(text: str, columns: Mapping[str, Sequence[str]] = _COLUMNS, formul
     """``formulas`` is the text of the caller's ``reward`` and ``constraints``, which may name columns."""
     sheet, said = _read(text, columns)
     transitions: dict[str, dict[str, list[list[object]]]] = {}
-    durations: dict[str, dict[str, str]] = {}
     lines: dict[Path, int] = {}
     tree = {"transitions": transitions} | _settings(sheet, lines)
     named, timed = _further_columns(sheet, f"{formulas} {tree.get('reward', '')} {tree.get('constraints', '')}")
     if sheet.header_line:  # a matrix has read its own numbers
-        plain_numbers(sheet, (3, 4, *named.values(), *([] if timed is None else [timed])))
+        plain_numbers(sheet, (3, 4, *named.values(), *timed.values()))
+    timing: dict[str, dict[str, dict[str, str]]] = {}
     states, actions = (_first_spellings(row[column] or NO_ACTION for row in sheet.rows) for column in (0, 1))
     for row, line in zip(sheet.rows, sheet.lines, strict=True):
         state, action = states[row[0]], actions[row[1] or NO_ACTION]
         listed = transitions.setdefault(state, {}).setdefault(action, [])
         lines["transitions", state, action, len(listed)] = line
         listed.append([row[3], row[2], {name: row[i] or "0" for name, i in named.items()} if named else row[4] or "0"])
-        if (
-            timed is not None
-            and row[timed]
-            and durations.setdefault(state, {}).setdefault(action, row[timed]) != row[timed]
-        ):
-            raise LineError(
-                f"an earlier row gives this action the duration {durations[state][action]}; give it one", line
-            )
+        for key, cell in ((key, row[column]) for key, column in timed.items() if row[column]):
+            if (earlier := timing.setdefault(key, {}).setdefault(state, {}).setdefault(action, cell)) != cell:
+                name = key.removesuffix("s").replace("_", " ")
+                raise LineError(f"an earlier row gives this action the {name} {earlier}; give it one", line)
     if "version" not in tree:  # a saved file has that key, and may hold any name
         _refuse_ditto_marks(sheet)
         _refuse_misspelt_states(sheet)
-    return Table(
-        said | ({"durations": durations} if durations else {}) | tree, lines, "reward" in sheet.given or bool(named)
-    )
+    return Table(said | timing | tree, lines, "reward" in sheet.given or bool(named) or "reward_rates" in timing)
 
 
 def add_rewards(tree: dict[str, Any], text: str, columns: Mapping[str, Sequence[str]]) -> None:

@@ -1,12 +1,12 @@
 """A model from logged transitions: their frequencies, or intervals round them."""
 
+import functools
 import math
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import sympy
 from flint import fmpq
 from scipy import special
@@ -22,6 +22,28 @@ from exactmdp.model.substitution import number
 
 _PLACES = 10**4  # the ends of an interval are rounded outward to this, so that the model is exact
 _MOST_INTERVALS = 2_000_000
+
+
+def _outward(low: float, high: float) -> Between:
+    scale = _PLACES * 10 ** max(-math.floor(math.log10(low)) - 3, 0) if low else _PLACES  # keeps it above 0
+    return Between(fmpq(math.floor(low * scale), scale), fmpq(math.ceil(high * _PLACES), _PLACES))
+
+
+@functools.lru_cache(4096)
+def _of_count(count: int, tries: int, risk: float) -> Between:
+    """Clopper and Pearson's interval."""
+    low = special.betaincinv(count, tries - count + 1, risk) if count else 0
+    return _outward(low, special.betainccinv(count + 1, tries - count, risk) if count < tries else 1)
+
+
+def _shares(counts: Counter[sympy.Expr], tries: int, risk: float) -> list[tuple[Between, sympy.Expr]]:
+    """One transition's least and greatest rewards, with their chances. Those between need Hoeffding's inequality."""
+    if len(counts) <= 2:
+        return [(_of_count(count, tries, risk), paid) for paid, count in counts.items()]
+    least, most, margin = min(counts), max(counts), math.sqrt(-math.log(risk) / (2 * tries))
+    upper = float(sum(count * (paid - least) for paid, count in counts.items()) / (most - least))
+    means = {least: (counts.total() - upper) / tries, most: upper / tries}
+    return [(_outward(max(mean - margin, 0), min(mean + margin, 1)), paid) for paid, mean in means.items()]
 
 
 class Counts:
@@ -58,30 +80,33 @@ class Counts:
         )
 
     def intervals(self, confidence: float, *, unseen: bool) -> Iterator[tuple[object, ...]]:
-        """Clopper and Pearson's, with the risk shared equally among them all. Each pays its mean reward."""
-        seen: dict[tuple[Hashable, Hashable], dict[Hashable, tuple[int, sympy.Expr]]] = {
-            pair: {} for pair in self.tries
-        }
+        """With the risk shared equally among them all.
+
+        What a transition pays is uncertain too. In expectation, any reward is a mixture of the least and the greatest
+        that it could be, so those two stand for it, each with an interval of its own.
+        """
+        seen: dict[tuple[Hashable, Hashable], dict[Hashable, Counter[sympy.Expr]]] = {pair: {} for pair in self.tries}
         for (state, action, _, reward, target), count in self.outcomes.items():
-            before, paid = seen[state, action].get(target, (0, sympy.S.Zero))
-            seen[state, action][target] = before + count, paid + count * number(reward, "reward")
+            if not (paid := number(reward, "reward")).is_number:
+                raise ExactMDPError(f"reward: {quote(reward)} is not a number, so it has no interval; give its value")
+            seen[state, action].setdefault(target, Counter())[paid] += count
+        rewards = {paid for found in seen.values() for counts in found.values() for paid in counts}
+        extremes = dict.fromkeys([min(rewards), max(rewards)])
         states = [*dict.fromkeys(state for state, _ in self.tries), *self.never_left]
         total = len(seen) * len(states) if unseen else sum(map(len, seen.values()))
+        total += sum(len(counts) > 1 for found in seen.values() for counts in found.values())
         if total > _MOST_INTERVALS:
             raise ExactMDPError(
                 f'that is {total:,} intervals, past the limit of {_MOST_INTERVALS:,}; give successors="seen"'
             )
         risk = (1 - confidence) / total / 2
         for (state, action), found in seen.items():
-            tries, targets = self.tries[state, action], states if unseen else list(found)
-            counts = np.array([found.get(target, (0,))[0] for target in targets])
-            lows = np.where(counts > 0, special.betaincinv(counts.clip(1), tries - counts + 1, risk), 0)
-            highs = np.where(counts < tries, special.betainccinv(counts + 1, (tries - counts).clip(1), risk), 1)
-            usual = sum(paid for _, paid in found.values()) / tries
-            for target, count, low, high in zip(targets, counts.tolist(), lows, highs, strict=True):
-                scale = _PLACES * 10 ** max(-math.floor(math.log10(low)) - 3, 0) if low else _PLACES  # keeps it above 0
-                ends = Between(fmpq(math.floor(low * scale), scale), fmpq(math.ceil(high * _PLACES), _PLACES))
-                yield state, action, target, ends, found[target][1] / count if count else usual
+            tries = self.tries[state, action]
+            for target in states if unseen else found:
+                if target in found:
+                    yield from ((state, action, target, *each) for each in _shares(found[target], tries, risk))
+                else:
+                    yield from ((state, action, target, _of_count(0, tries, risk), paid) for paid in extremes)
 
     def model(self, rows: Iterable[tuple[object, ...]], *, has_starts: bool = True, **options: Any) -> MDP:
         starts = Counter(trial[0][0] for trial in self.trials)
@@ -114,17 +139,18 @@ def maximum_likelihood_model(
     Parameters
     ----------
     confidence
-        Such as 0.95: given how often each action was tried, the chance that all the intervals hold together.
+        Such as 0.95: given how often each action was tried, the chance that all the intervals hold together. It takes
+        each transition's rewards to lie within the range that the log shows for it.
     successors
-        With ``"any"``, a next state that was never seen may still have a small probability, and pays the action's mean
-        reward. ``"seen"`` takes it to be impossible, and the confidence then rests on that.
+        With ``"any"``, a next state that was never seen may still have a small probability, and pay anything in the
+        range of the whole log. ``"seen"`` takes it to be impossible, and the confidence then rests on that.
 
     Examples
     --------
     >>> import exactmdp as em
     >>> log = [("s", "try", 1, "won")] * 70 + [("s", "try", 0, "lost")] * 30
     >>> model = em.learning.maximum_likelihood_model(log, discount=0.9, confidence=0.95, terminal=["won", "lost"])
-    >>> model.outcomes("s", "try")[1]
+    >>> model.outcomes("s", "try")[2]
     (0.5785..0.8043, 'won', 1)
     """
     trials = list(trials) if isinstance(trials, (tuple, Iterator)) else trials

@@ -63,7 +63,8 @@ class Lifter:
         right = b.spread(numerators) * self.scales.astype(object)
         while True:
             try:
-                numerators, denominator = self._lift(right)
+                with np.errstate(invalid="ignore"):  # a digit that overflows fails the exact check
+                    numerators, denominator = self._lift(right)
             except OverflowError:
                 self.width -= 8
                 if not self.width:

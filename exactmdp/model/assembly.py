@@ -92,7 +92,7 @@ def assemble(store: Store, given: Mapping[str, Any], *, rounding: float = 0, sum
         by_choice={key: numbers[key] for key in store.by_choice},
     )
     if options["continuous"]:
-        store = timing.with_checked_rates(store, inexact=rounding > 0)
+        store = timing.with_checked_rates(store, rounding, is_new=not summed)
     stated, own = _finish(store, terminal), {name: rewards.gathered(numbers, name) for name in BY_STATE}
     discount = _discount(stated, options, numbers, own)
     if read[0].residues:
@@ -175,6 +175,8 @@ def _with_further_columns(store: Store, options: dict[str, Any], *, summed: bool
         with about("reward_rates"):
             raw = by_choice(store, "reward_rates", options["reward_rates"], 0)
             found |= {("reward_rates", name): column for name, column in rewards.by_name(raw, "reward_rates").items()}
+    if options["continuous"] and HIGH in store.by_entry:
+        raise ExactMDPError("a rate cannot be an interval; give one number, or a name and assume= for its range")
     if options["continuous"] and (DURATION in found or options["normalize"]):
         raise ExactMDPError("rates fix how long each step takes, and need not sum to 1; drop durations and normalize")
     return replace(store, by_choice=found) if found else store

@@ -19,7 +19,7 @@ from exactmdp.model.callbacks import check_function
 from exactmdp.model.columns import distribution_column, is_nonzero, raw_column, read_columns
 from exactmdp.model.mdp import MDP
 from exactmdp.model.store import Store
-from exactmdp.model.tabulation import is_hashable, not_an_outcome, read_names, store_from_rows
+from exactmdp.model.tabulation import is_hashable, not_an_outcome, read_names, store_from_rows, without_timing
 
 T = TypeVar("T")
 
@@ -33,12 +33,16 @@ _SIZE_SAMPLE = 64  # the size of one state in so many is measured
 def from_rows(rows: object, **options: Any) -> MDP:
     """A model from ``(state, action, next_state, probability, reward)`` rows in any order, or a data frame.
 
-    The reward may be left out. A data frame names its columns that way. The options are those of :class:`MDP`.
+    The reward may be left out. A data frame names its columns that way; it may have a column for each named reward,
+    ``rate`` in place of ``probability``, ``duration`` and ``reward_rate``. The options are those of :class:`MDP`.
 
     >>> import exactmdp as em
     >>> em.solve(em.from_rows([("s", "stay", "s", 1, 2)], discount=0.9)).values["s"]
     20
     """
+    if hasattr(rows, "columns"):
+        rows, timing = without_timing(rows)
+        options = timing | options
     return MDP.from_store(store_from_rows(rows, options.get("terminal")), options)
 
 

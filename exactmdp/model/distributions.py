@@ -31,7 +31,7 @@ from exactmdp.algebra.grammar import Number
 from exactmdp.algebra.numbers import exact_float, read_number
 from exactmdp.algebra.ratio import SCALARS, parts, terms_of
 from exactmdp.display import printing
-from exactmdp.errors import ExactMDPError, advice, error_at
+from exactmdp.errors import ExactMDPError, advice, error_at, option
 
 _COMPUTED_ERROR = 1e-9  # in a sum of computed floats; scipy.stats misses 1 by up to about 1e-11
 _RESIDUE_ULPS = 2
@@ -185,6 +185,8 @@ class Distributions:
             fix += ', or write rounded decimals as fractions, such as "1/3"'
         if targets is not None and not is_rounded and self._columns_sum_to_one(targets):
             fix = "the columns do sum to 1, so transpose the matrix, to give each state's outcomes in its row"
+        elif total == 0 and any(to_sympy(x) != 0 for x in self._row(row)):
+            fix = f"if they are a generator's rates, give {option('continuous', 'True')}"
         elif total != 0:
             rows = (
                 f"over {_COUNTED_ROWS:,} rows are"

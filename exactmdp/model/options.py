@@ -170,6 +170,11 @@ def by_choice(store: Store, name: str, given: object, usual: int) -> Coded:
         choices = range(store.first[position], store.first[position + 1])
         actions = [store.actions.item(choice) for choice in choices]
         is_by_action = isinstance(entry, Mapping) and (actions != [None] or None in entry)
+        if is_by_action and name == "reward_rates" and entry and not entry.keys() & set(actions):
+            hint = 'for named rewards, write {action: {"cost": 5}}'
+            raise ExactMDPError(
+                f"{unknown('action', next(iter(entry)), actions, f'{name}, state {quote(state)}')}; {hint}"
+            )
         for action, value in entry.items() if is_by_action else dict.fromkeys(actions, entry).items():
             if action not in actions:
                 raise unknown("action", action, actions, f"{name}, state {quote(state)}")

@@ -12,6 +12,7 @@ from exactmdp.errors import ExactMDPError, Place, error_at, listing, quote
 from exactmdp.model.columns import raw_column
 from exactmdp.model.store import Store
 
+TIMING_COLUMNS = {"duration": "durations", "reward_rate": "reward_rates"}  # each with its option
 ROW_FIELDS = ("state", "action", "next_state", "probability", "reward")
 
 
@@ -100,6 +101,20 @@ def store_from_mapping(transitions: object, terminal: object = ()) -> Store:
     states, all_first, numbers = _with_targets(map(_plain, transitions), np.array(first), targets, terminal)
     named, columns = read_names(actions, "an action"), (raw_column(probabilities), raw_column(rewards))
     return Store(states, all_first, named, np.array(starts), numbers, *columns, rewards_by_entry=True)
+
+
+def without_timing(frame: Any) -> tuple[Any, dict[str, Any]]:
+    """A data frame without its columns about time, and the options that they stand for."""
+    options: dict[str, Any] = {}
+    if "rate" in frame.columns and "probability" not in frame.columns:
+        frame, options["continuous"] = frame.rename(columns={"rate": "probability"}), True
+    for name, key in TIMING_COLUMNS.items() if {"state", "action"} <= set(frame.columns) else ():
+        if name in frame.columns:
+            given, frame = frame.dropna(subset=[name]), frame.drop(columns=name)
+            for state, action, cell in zip(*(given[each].to_list() for each in ("state", "action", name)), strict=True):
+                if (earlier := options.setdefault(key, {}).setdefault(state, {}).setdefault(action, cell)) != cell:
+                    raise error_at(Place.of(state, action), f"its rows have the {name} {earlier} and {cell}; give one")
+    return frame, options
 
 
 def _frame_columns(frame: Any) -> list[Sequence[Hashable]]:

@@ -26,43 +26,41 @@ from exactmdp.model.columns import computed, constant_column, is_nonzero, signs_
 from exactmdp.model.definition import Definition, Paid
 from exactmdp.model.store import DURATION, Store, inserted
 
-_ROUNDING = 1e-12  # of a generator's diagonal, relative to it
+_ROUNDING = 1e-12  # of a generator's diagonal, relative to it; more in single precision
 
 
 def _totals(store: Store) -> Coded:
     return computed(lambda field, rates: field.coded_row_sums(rates, store.starts), store.probabilities)
 
 
-def _balanced(store: Store, totals: Coded, *, inexact: bool) -> Array:
+def _balanced(store: Store, totals: Coded, rounding: float) -> Array:
     """The rows that sum to 0, as a generator's do."""
-    if not inexact or np.isnan(signs_of(store.probabilities)).any():
+    if not rounding or np.isnan(signs_of(store.probabilities)).any():
         return ~is_nonzero(totals)
-    sizes = reduce_rows(
-        np.maximum, np.abs(store.probabilities.spread(as_floats(store.probabilities.table))), store.starts, 0.0
-    )
-    return np.abs(totals.spread(as_floats(totals.table))) <= _ROUNDING * sizes
+    rates = store.probabilities.spread(as_floats(store.probabilities.table))
+    sizes = reduce_rows(np.maximum, np.abs(rates), store.starts, 0.0)
+    return np.abs(totals.spread(as_floats(totals.table))) <= max(_ROUNDING, 64 * rounding) * sizes
 
 
-def with_checked_rates(store: Store, *, inexact: bool) -> Store:
-    """Without a generator's diagonal. An action that has no rate gets a loop, which changes nothing."""
-    choices, totals = row_numbers(store.starts), _totals(store)
-    is_diagonal = store.targets == store.owner[choices]
-    kept = ~(is_diagonal & _balanced(store, totals, inexact=inexact)[choices]) & is_nonzero(store.probabilities)
-    rates = store.probabilities
-    has_minus = (
-        rates.where(lambda x: to_sympy(stored(x)).could_extract_minus_sign()) if rates.table.dtype == object else False
-    )
-    for entry in np.flatnonzero(kept & ((signs_of(rates) < 0) | (is_diagonal & has_minus & np.isnan(signs_of(rates)))))[
-        :1
-    ]:
+def _is_minus(rate: Number) -> bool:
+    """Whether each term has a minus sign, as in a generator's diagonal."""
+    return all(term.could_extract_minus_sign() for term in sympy.Add.make_args(sympy.expand(to_sympy(stored(rate)))))
+
+
+def with_checked_rates(store: Store, rounding: float, *, is_new: bool) -> Store:
+    """Without a generator's diagonal, which only a new model has. An action with no rate gets a harmless loop."""
+    choices, totals, rates = row_numbers(store.starts), _totals(store), store.probabilities
+    is_diagonal, signs = (store.targets == store.owner[choices]) & is_nonzero(rates) & is_new, signs_of(rates)
+    dropped = is_diagonal & _balanced(store, totals, rounding)[choices]
+    kept = ~dropped & is_nonzero(rates)
+    is_meant = dropped.any() or (np.isnan(signs).any() and rates.where(_is_minus))
+    for entry in np.flatnonzero(kept & ((signs < 0) | (is_diagonal & is_meant)))[:1]:
         if is_diagonal[entry]:
             total = printing.brief(totals.item(choices[entry]))
             message = f"a generator's row sums to 0, and this one to {total}; make the diagonal minus the other rates"
             raise error_at(store.choice_place(choices[entry]), message)
-        raise error_at(
-            store.entry_place(entry),
-            f"the rate {printing.brief(stored(rates.item(entry)))} is negative; give 0 or more",
-        )
+        message = f"the rate {printing.brief(stored(rates.item(entry)))} is negative; give 0 or more"
+        raise error_at(store.entry_place(entry), message)
     store = store.with_entries(kept)
     resting = store.starts[:-1] == store.starts[1:]
     if not resting.any():

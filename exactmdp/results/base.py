@@ -81,6 +81,8 @@ def by_method(
     definition = mdp.definition
 
     def exactly(numeric: bool) -> R | None:
+        if mdp.constraints and plan is None:  # floats have no method for them
+            return make(exact_field(definition, plan), numeric)
         return if_affordable(lambda: make(exact_field(definition, plan), numeric), definition, plan, budget)
 
     with budget:
@@ -215,7 +217,10 @@ class Result(tables.Displayed):
     def _on_resolved(self) -> Result:
         answer, model = self._answer, self.resolved
         if len(model.states) > len(self.mdp.states):
-            raise ExactMDPError("nature's reply changes from step to step; read the totals of solve(result.resolved)")
+            raise ExactMDPError(
+                "nature's reply changes from step to step, so there are no totals; "
+                "evaluate the policy with each name as reward=, for that reward's own worst or best case"
+            )
         problem = compile_problem(model.definition, answer.problem.field)
         found = criterion_of(model.definition).evaluate(
             problem, answer.rules[::-1], order_on(problem.field, self._domain)

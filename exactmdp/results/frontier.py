@@ -18,6 +18,8 @@ from exactmdp.model.policy import ActionMap
 from exactmdp.results.solution import Region, policy_changes, solve
 from exactmdp.results.values import Value
 
+_LISTED_STEPS = 3
+
 
 class Point(NamedTuple):
     """A vertex of the frontier: the two totals from the start, and a policy that has them."""
@@ -27,6 +29,16 @@ class Point(NamedTuple):
     policies: tuple[ActionMap, ...]  # with a horizon, one for each step, first step first
 
 
+def _changes(point: Point, before: Point | None, most: int | None) -> str:
+    """With a horizon, only the steps that differ: from the point before, or for the first from the step before."""
+    if len(point.policies) == 1:
+        return policy_changes(point.policy, before and before.policy, most)
+    pairs = zip(point.policies, before.policies if before else [None, *point.policies], strict=False)
+    steps = [(i, new, old) for i, (new, old) in enumerate(pairs, 1) if old is None or new != old]
+    listed = [f"step {i}, {policy_changes(new, old, most)}" for i, new, old in steps[: most and _LISTED_STEPS]]
+    return "; ".join([*listed, *["..."] * (len(listed) < len(steps))])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Frontier(tables.Displayed):
     """The totals that no policy beats in both rewards. Between two vertices, mix their policies.
@@ -34,7 +46,8 @@ class Frontier(tables.Displayed):
     Attributes
     ----------
     points
-        The vertices, in increasing order of the first reward. Each has ``.totals`` and ``.policy``.
+        The vertices, in increasing order of the first reward. Each has ``.totals`` and ``.policy``, and with a horizon
+        ``.policies``, one for each step.
     slopes
         Between each two, the change in the second reward for each unit of the first.
     """
@@ -50,9 +63,9 @@ class Frontier(tables.Displayed):
 
     def _table(self, most: int | None) -> tables.Table:
         first, second = self.goals
-        earlier = [None, *(point.policy for point in self.points)]
+        earlier = [None, *self.points]
         rows = (
-            [str(i), *point.totals.values(), slope, policy_changes(point.policy, before, most)]
+            [str(i), *point.totals.values(), slope, _changes(point, before, most)]
             for i, (point, slope, before) in enumerate(zip(self.points, ["", *self.slopes], earlier, strict=False))
         )
         goals = ", ".join(f"{goal} {name}" for name, goal in self.goals.items())

@@ -26,7 +26,7 @@ def _of_stage(mdp: MDP, answer: Answer) -> MDP:
 def resolved(mdp: MDP, answer: Answer) -> MDP:
     """If the replies differ from step to step, the states after the first step are ``(state, steps left)``."""
     if answer.steps_left in (None, 0):
-        return _of_stage(mdp, answer)
+        return _of_stage(mdp, answer).replace(horizon=answer.steps_left)
     stages = [_of_stage(mdp, stage).replace(horizon=answer.steps_left) for stage in answer.earlier[1:]]
     if all(stage == stages[0] for stage in stages):
         return stages[0]

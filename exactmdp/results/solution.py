@@ -80,8 +80,7 @@ def solve(
     if mdp.constraints and mdp.parameters:
         raise ExactMDPError(
             f"constraints need numbers, and the parameters {listing(mdp.parameters)} are free; "
-            f"fix them with {fixing()}, "
-            "or use frontier for every value of one bound"
+            f"fix them with {fixing()}, or use frontier for every value of one bound"
         )
     if mdp.definition.lacks_rewards and len(mdp.definition.store.actions) > len(mdp.definition.store.states):
         raise ExactMDPError(

@@ -229,6 +229,12 @@ def test_several_rewards():
     assert "wear (less is better)" in Path("frontier.svg").read_text()
 
 
+def test_a_goal_may_name_a_column_beside_the_reward():
+    Path("two.csv").write_text("state,action,next_state,probability,reward,cost\ns,a,s,1,1,0\ns,b,s,1,4,2\n")
+    assert "2/3" in run("frontier two.csv --discount 0.5 --initial s --goal reward=max,cost=min").stdout
+    run("plot two.csv --discount 0.5 --initial s --goal reward=max,cost=min -o two.svg")
+
+
 def test_rates_and_intervals():
     Path("rates.csv").write_text(",up,down\nup,-1,1\ndown,9,-9\n")
     assert "9/10" in run("evaluate rates.csv --continuous").stdout

@@ -78,11 +78,41 @@ def test_larger_models_solve_the_robust_equation(seed, method):
 def test_intervals_from_counts_share_the_risk_among_their_ends():
     """Three next states have six ends, and beyond each lies at most a sixth of 5%."""
     model = fit(LOG, discount=0.9, confidence=0.95, terminal=["won", "lost"])
-    (never, *_), (won, *_), _ = model.outcomes("s", "try")
+    (never, *_), _, (won, *_), _ = model.outcomes("s", "try")
     low, high = float(won.low), float(won.high)
     assert stats.binom.sf(69, 100, low) <= 0.05 / 6 < stats.binom.sf(69, 100, low + 1e-4)
     assert stats.binom.cdf(70, 100, high) <= 0.05 / 6 < stats.binom.cdf(70, 100, high - 1e-4)
     assert (never.low, float(never.high)) == (0, pytest.approx(1 - (0.05 / 6) ** 0.01, abs=1e-4))
+
+
+def test_an_outcome_that_was_never_seen_may_pay_the_least():
+    """Ten wins in ten are not rare enough unless the chance is below (0.05/12)^(1/10), or 0.578."""
+    log = [("s", "new", 1, "won")] * 10 + LOG * 10
+    best = em.solve(fit(log, discount=0.9, confidence=0.95, terminal=["won", "lost"]))
+    assert float(best.q_values["s", "new"]) == pytest.approx((0.05 / 12) ** 0.1, abs=1e-4)
+    assert best.policy["s"] == "try"
+
+
+@pytest.mark.parametrize("rewards", [[0, 1, 1], [0, 1, 3, 4, 4, 4]])
+def test_intervals_cover_the_mean_of_rewards_that_vary(rewards):
+    rng, mean, misses, widths = random.Random(0), Fraction(sum(rewards), len(rewards)), 0, []
+    for _ in range(40):
+        log = [("s", "a", rng.choice(rewards), "end") for _ in range(200)]
+        model = fit(log, discount=0.5, confidence=0.9, terminal=["end"])
+        low, high = (em.solve(model.replace(nature=case)).values["s"] for case in ("worst", "best"))
+        misses += not low <= mean <= high
+        widths.append((high - low) / max(rewards))
+    assert misses <= 4 and 0.1 < min(widths) <= max(widths) < 0.25
+
+
+def test_what_a_horizon_with_intervals_does_not_serve_gives_no_false_advice():
+    outcomes = [("0.2..0.8", "s", {"x": 1}), ("0.2..0.8", "end", {"y": 1})]
+    mdp = em.MDP(
+        {"s": {"a": outcomes}}, terminal=["end"], discount=1, horizon=2, reward="x", final_rewards={"s": {"x": 3}}
+    )
+    assert em.solve(mdp).stage(0).totals["x"]["s"] == 3
+    with pytest.raises(em.ExactMDPError, match="a policy for each step"):
+        _ = em.solve(mdp).variance
 
 
 def test_a_flat_log_may_be_a_data_frame():

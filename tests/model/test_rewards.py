@@ -53,6 +53,8 @@ def test_a_slack_bound_has_no_price_and_no_mixing():
         ({"reward": "output", "constraints": "wear <= b"}, "parameters? 'b'"),
         ({"reward": "output", "constraints": "wear <= 1", "initial": None}, "initial"),
         ({"reward": "output", "constraints": "wear <= 1", "horizon": 3}, "horizon"),
+        ({"reward": "output", "constraints": "wear <= 1", "discount": "exp(-1/9)"}, r"exp\(-1/9\) is not one; write"),
+        ({"reward": "output", "constraints": "wear <= 1", "durations": {"worn": 1.5}}, "each duration is whole"),
     ],
 )
 def test_bad_formulas_and_bounds(options, message):
@@ -97,6 +99,19 @@ def test_a_constrained_optimum_is_verified_and_explained():
     assert em.verify(mdp, {"ok": 40 + 10 * PRICE}).ok
     assert not em.verify(mdp, {"ok": OUTPUT}).ok
     assert "The policy mixes fast and slow" in str(em.explain(em.solve(mdp), "ok"))
+
+
+def test_a_constrained_policy_is_judged_as_a_whole():
+    mdp = workshop(reward="output", constraints="wear <= 10")
+    report = em.verify(mdp, optimal_policy=em.solve(mdp).policy)
+    assert report.ok and not report.remarks
+
+
+def test_a_frontier_with_a_horizon_shows_the_step_that_changes():
+    """A fast last step risks no repair, so it is the first to be worth its wear."""
+    found = em.frontier(workshop(horizon=3, discount=1), GOALS)
+    assert [row[-1] for row in found.table().rows[:2]] == ["step 1, ok: slow", "step 3, ok: fast"]
+    assert json.loads(em.export(found, "json"))["points"][1]["policies"][2]["ok"] == "fast"
 
 
 def test_a_sweep_follows_a_price():

@@ -3,6 +3,8 @@
 import pickle
 from fractions import Fraction
 
+import numpy as np
+import pandas as pd
 import pytest
 import sympy
 from sympy import Rational
@@ -61,6 +63,11 @@ def test_a_lump_is_paid_at_the_jump_and_a_rate_until_then():
         ),
         (lambda: em.from_rates({0: {"a": [(1, 0)]}}, discount=0.9), "discount_rate"),
         (lambda: em.chain([[-1, 2], [1, -1]], continuous=True), "row sums to 0, and this one to 1"),
+        (lambda: em.chain([[1, 1], [2, -2]], continuous=True), "state 0: .*this one to 2"),
+        (lambda: em.chain([["-a", "b"], [0, 0]], continuous=True), "row sums to 0"),
+        (lambda: em.chain([[-1, 1], [2, -2]]), "generator's rates, give continuous=True"),
+        (lambda: em.chain([[0, "1..2"], [2, 0]], continuous=True), "a rate cannot be an interval"),
+        (lambda: em.chain([["a", "b"], [2, 0]], continuous=True).subs(a=-1, b=1), "-1"),
     ],
 )
 def test_bad_times(make, message):
@@ -78,6 +85,43 @@ def test_bad_times(make, message):
 def test_what_would_ignore_durations_refuses_them(use):
     with pytest.raises(em.ExactMDPError, match="with durations"):
         use(em.MDP(LOOP, discount=0.5, durations={"s": {"a": 2}}))
+
+
+def test_a_symbolic_loop_is_a_rate_however_it_is_spelt():
+    mdp = em.from_rates({0: {"a": [("10 - x", 0), ("x", 1)]}, 1: {"a": [(10, 0, 1)]}}, criterion="average")
+    assert em.evaluate(mdp).at(x=10).values[0] == 5
+
+
+def test_a_generator_in_single_precision():
+    rates = np.random.default_rng(0).random((4, 4)).astype("f4")
+    shares = em.evaluate(em.chain(generator := rates - np.diag(rates.sum(1)), continuous=True)).stationary_distribution
+    assert np.asarray(shares) @ generator == pytest.approx(0, abs=1e-6)
+
+
+def test_every_way_in_reads_reward_rates_and_lumps_alike(tmp_path):
+    """The machine is up 4/5 of the time, earning 10, and is mended at the rate 4/5, for 2 each time."""
+    (path := tmp_path / "rates.csv").write_text(
+        "state,action,next_state,rate,reward,reward_rate\nup,a,down,1,0,10\ndown,a,up,4,-2,\n"
+    )
+    arrays = {"earned": np.array([10, 0]), "paid": np.array([[[0, 0], [2, 0]]])}
+    options = {"layout": "action-first", "continuous": True, "criterion": "average"}
+    for mdp in (
+        em.load(path, criterion="average"),
+        em.from_rows(pd.read_csv(path), criterion="average"),
+        em.from_arrays([[[-1, 1], [4, -4]]], arrays, reward="earned - paid", **options),
+    ):
+        assert set(em.solve(mdp).values.values()) == {Rational(32, 5)}
+    assert em.solve(em.from_arrays([[[-1, 1], [4, -4]]], [10, 0], **options)).values[0] == 8
+    assert em.solve(em.from_arrays([[[-1, 1], [4, -4]]], arrays["paid"], **options)).values[0] == Rational(8, 5)
+
+
+def test_a_data_frames_durations():
+    frame = pd.DataFrame(
+        [("s", "a", "s", 0.5, 6, 4)] * 2, columns=["state", "action", "next_state", "probability", "reward", "duration"]
+    )
+    assert em.solve(em.from_rows(frame, criterion="average")).values["s"] == Rational(3, 2)
+    with pytest.raises(em.ExactMDPError, match="action 'a': its rows have the duration 4 and 5"):
+        em.from_rows(frame.assign(duration=[4, 5]), criterion="average")
 
 
 def test_a_graph_gives_durations_and_reward_rates():

@@ -27,7 +27,7 @@ from exactmdp.solvers.criteria.discounted import Discounted
 from exactmdp.solvers.criteria.shortest_path import ShortestPath
 from exactmdp.solvers.criteria.total import Total
 from exactmdp.solvers.iteration import Engine
-from exactmdp.solvers.problem import Problem, rewards_of, start_of
+from exactmdp.solvers.problem import Problem, numbers_of, rewards_of, start_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,11 @@ class _Constrained(Criterion):
         if not problem.field.exact:
             raise UndecidedError("constraints are solved only in exact arithmetic")
         definition, bounds = self.definition, self.definition.bounds
-        if problem.field is not RATIONALS or not all(bound.rhs.is_Rational for bound in bounds):
-            raise error_at(
-                Place.of_option("constraints"), "they need rational numbers; write each constant as a decimal"
-            )
+        for constant in [*numbers_of(definition), *(bound.rhs for bound in bounds if not bound.rhs.is_Rational)]:
+            is_power = definition.discounts is not None and constant in definition.discounts.table
+            fix = "use a unit of time in which each duration is whole" if is_power else "write it as a decimal"
+            message = f"they need rational numbers, and {printing.brief(constant)} is not one; {fix}"
+            raise error_at(Place.of_option("constraints"), message)
         if definition.initial is None and not self.has_bias:
             raise error_at(
                 Place.of_option("constraints"), f"they bound the totals from the start; use {change('initial')}"

@@ -44,7 +44,10 @@ class _Robust(Criterion):
     """The answer's problem is the ordinary one that attains it."""
 
     def _elsewhere(self, *_: object, **__: object) -> NoReturn:
-        raise ExactMDPError("with intervals, ask this of the ordinary model: evaluate(result.resolved, result.policy)")
+        how = ": evaluate(result.resolved, result.policy)"
+        if self.definition.horizon is not None:
+            how = ": give evaluate result.resolved, and a policy for each step"
+        raise ExactMDPError(f"with intervals, ask this of the ordinary model{how}")
 
     variance = visits = occupancy = chain = distribution = total = _elsewhere
 
