@@ -65,8 +65,8 @@ def from_rates(
     Examples
     --------
     >>> import exactmdp as em
-    >>> machine = em.from_rates({"up": {"run": [("a", "down")]}, "down": {"mend": [("b", "up")]}},
-    ...                         reward_rates={"up": 1}, criterion="average")
+    >>> rates = {"up": {"run": [("a", "down")]}, "down": {"mend": [("b", "up")]}}
+    >>> machine = em.from_rates(rates, reward_rates={"up": 1}, criterion="average")
     >>> em.evaluate(machine).values["up"]
     b/(a + b)
     """
@@ -91,8 +91,9 @@ def explore(
     The search stops with an error past ``max_states``; raising it also raises the limits on outcomes and on memory.
 
     >>> import exactmdp as em
-    >>> walk = em.explore(1, lambda s: ["step"], lambda s, a: [("p", s + 1), ("1 - p", s - 1)],
-    ...                   terminal=[0, 3], discount=1)
+    >>> def outcomes(s, a):
+    ...     return [("p", s + 1), ("1 - p", s - 1)]
+    >>> walk = em.explore(1, lambda s: ["step"], outcomes, terminal=[0, 3], discount=1)
     >>> em.evaluate(walk.reaching([3]), {}).text(1)
     'p**2/(1 - p + p**2)'
     """

@@ -38,8 +38,8 @@ def between(low: object, high: object) -> Between:
     Nature picks each action's probabilities on its own, within their intervals and with a sum of 1.
 
     >>> import exactmdp as em
-    >>> bet = em.MDP({"s": {"bet": [(em.between(0.4, 0.8), "won", 10), ("0.2..0.6", "lost", 0)]}},
-    ...              discount=1, terminal=["won", "lost"])
+    >>> outcomes = [(em.between(0.4, 0.8), "won", 10), ("0.2..0.6", "lost", 0)]
+    >>> bet = em.MDP({"s": {"bet": outcomes}}, discount=1, terminal=["won", "lost"])
     >>> em.solve(bet).values["s"], em.solve(bet.replace(nature="best")).values["s"]
     (4, 8)
     """
