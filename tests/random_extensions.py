@@ -279,6 +279,110 @@ def check_constraints(seed):
     return "solved"
 
 
+def check_constraints_in_symbols(seed):
+    """One parameter or two, in a limit, a reward, a cost, the probabilities or the discount."""
+    rng = random.Random(seed)
+    model, discount, criterion = random_setting(
+        rng, with_names(rng, random_model(rng, 3), {"b": [0, 1, 2], "c": [-1, 0, 3]})
+    )
+    names, sign = "abc"[: rng.choice((2, 2, 3))], rng.choice((1, -1))
+    places = ["limit", "reward", "cost", "probability"] + ["discount"] * (discount < 1)
+    symbols = dict(zip(rng.sample(places, rng.choice((1, 1, 2))), sympy.symbols("x y"), strict=False))
+    spent = [totals_from_start(model, names, policy, discount, criterion) for policy in all_policies(model)]
+    middle = [(rng.choice(spent)[i] + max(p[i] for p in spent)) / Fraction(2) for i in range(1, len(names))]
+
+    def stated(given):
+        """The model, its discount and its limits."""
+        x = dict.fromkeys(places, HALF) | given
+
+        def outcomes(s, a):
+            extra = {"a": (4 * x["reward"] - 2) * int(a == "a"), "b": (2 * x["cost"] - 1) * int(s == 0), "c": 0}
+            listed = [(p, t, {n: r[n] + extra[n] for n in r}) for p, t, r in model[s][a]]
+            if "probability" not in given or a != "a":
+                return listed
+            return [*((p * x["probability"], t, r) for p, t, r in listed), (1 - x["probability"], *listed[-1][1:])]
+
+        limits = [middle[0] + 3 * x["limit"] - 3 * HALF, *middle[1:]]
+        return {s: {a: outcomes(s, a) for a in model[s]} for s in model}, given.get("discount", discount), limits
+
+    table, gamma, limits = stated(symbols)
+    mdp = em.MDP(
+        table,
+        discount=gamma,
+        criterion=criterion,
+        terminal=terminal(model),
+        initial=0,
+        reward="a",
+        objective="max" if sign > 0 else "min",
+        constraints=[f"{name} <= {limit}" for name, limit in zip(names[1:], limits, strict=True)],
+        assume=[f"0 < {x} < 1" for x in symbols.values()],
+    )
+
+    def compare(regions, point):
+        """How many of the regions hold at the point. Each must be right there."""
+        table, gamma, limits = stated({place: point[x.name] for place, x in symbols.items()})
+        at = {mdp.parameters[name]: sympy.Rational(x) for name, x in point.items()}
+        holding = [region for region in regions if region.condition.subs(at)]
+        pure = [totals_from_start(table, names, policy, gamma, criterion) for policy in all_policies(model)]
+        pure = [tuple(map(Fraction, (sign * p[0], *p[1:]))) for p in pure]
+
+        def there(formula):
+            return as_fraction(sympy.S(formula).subs(at))
+
+        for region in holding:
+            mixed = {s: e if isinstance(e, dict) else {e: 1} for s, e in region.policy.items()}
+            policy = {s: {a: there(p) for a, p in e.items() if there(p)} for s, e in mixed.items()}
+            assert all(min(e.values()) > 0 and sum(e.values()) == 1 for e in policy.values())
+            for name in names:
+                true = brute_force.policy_values(counting(table, **{name: 1}), policy, gamma, criterion)
+                assert {s: there(x) for s, x in region.totals[name].items()} == true
+            assert all(there(region.totals[name][0]) <= limit for name, limit in zip(names[1:], limits, strict=True))
+            prices = [sign * there(price) for price in region.prices]
+            dual = max(p[0] + sum(y * (b - c) for y, b, c in zip(prices, limits, p[1:], strict=True)) for p in pure)
+            assert min(prices) >= 0
+            assert sign * there(region.initial_value) == best_mixture(pure, limits) == dual
+        return len(holding) if best_mixture(pure, limits) is not None else None
+
+    generic = [{name: Fraction(rng.randrange(1, 10007), 10007) for name in mdp.parameters} for _ in range(4)]
+    special = [{name: Fraction(rng.randrange(1, 4), 4) for name in mdp.parameters} for _ in range(3)]
+    is_multichain = criterion == "average" and any(
+        len(recurrent_classes(chain(counting(model, a=1), p)[0])) > 1 for p in all_policies(model)
+    )
+    try:
+        for point in [generic[0], special[0]]:
+            if compare([], point) is None:
+                with pytest.raises(em.ExactMDPError, match="no policy has" + "|single recurrent" * is_multichain):
+                    em.solve(mdp, at=point)
+            else:
+                around = em.solve(mdp, at=point).regions
+                assert compare(around, point) == 1
+                assert all(compare(around, other) in (0, 1, None) for other in generic)
+        solution = em.solve(mdp)
+    except em.ExactMDPError as error:
+        if is_multichain and "single recurrent class" in str(error):
+            return "several classes"
+        assert "no policy has" in str(error)
+        assert "leave that range out" in str(error)
+        assert compare([], point_named_in(str(error), mdp.parameters)) is None
+        return "infeasible"
+    assert all(compare(solution.regions, point) == 1 for point in generic)
+    ends = [{"x": as_fraction(x)} for x in solution.breakpoints if x.is_Rational] if len(symbols) == 1 else []
+    for point in [*special, *ends, *({n: as_fraction(x) for n, x in r.sample.items()} for r in solution.regions)]:
+        compare(solution.regions, point)
+    return "solved"
+
+
+def point_named_in(message, names):
+    """The middle of the range that an error starts with, or a point just beside its point."""
+    numbers = message.partition(", constraints")[0]
+    if len(names) == 1:
+        low, high = (sympy.sympify(end.strip(" ~")) for end in numbers.removeprefix("for").split(" < x < "))
+        return {"x": Fraction(float((low + high) / 2))}
+    given = dict(pair.split(" = ") for pair in numbers.removeprefix("near ").split(", "))
+    step = Fraction(1, 10**9)
+    return {name: Fraction(x) + step + step**2 * i for i, (name, x) in enumerate(given.items())}
+
+
 def check_frontier(seed):
     rng = random.Random(seed)
     model, discount, criterion = random_setting(rng, with_names(rng, random_model(rng), {"b": [0, 1, 2, 5]}))

@@ -152,6 +152,10 @@ class ExactField:
     def expression(self, element: Element) -> sympy.Expr:
         return to_sympy(element)
 
+    def number(self, element: Element) -> Number:
+        """In the form of a model's numbers, from which ``element`` gives it back."""
+        return element
+
 
 class Rationals(ExactField):
     """Elements are ``fmpq``."""
@@ -182,6 +186,12 @@ class Functions(ExactField):
         if number not in self._known:
             self._known[number] = self._convert(number)
         return self._known[number]
+
+    def number(self, element: Element) -> Number:
+        if (constant := constant_of(element)) is not None:
+            return constant
+        self._known.setdefault(found := self.expression(element), element)  # SymPy merges atoms into new ones
+        return found
 
     def _convert(self, number: sympy.Expr) -> Element:
         if number.is_Add:

@@ -77,11 +77,12 @@ def check_policy(truth: Truth, steps: list[Choices]) -> list[Check]:
 
 def prove_policy(truth: Truth, steps: list[Choices]) -> list[Check]:
     """Each check has a proof. If some fail and the rest have none, the failures come back alone."""
-    if truth.mdp.constraints:
+    if truth.mdp.constraints and not truth.mdp.parameters:
         return [_check_within_bounds(truth.mdp, steps[0])]
     is_ordinary = not any(truth.mdp.definition.features())
     if truth.mdp.parameters:
-        if not is_ordinary and not (truth.criterion.is_continuous or truth.criterion.ranks_policies):
+        is_greedy_enough = truth.criterion.is_continuous or truth.criterion.ranks_policies
+        if truth.mdp.constraints or not (is_ordinary or is_greedy_enough):
             raise ExactMDPError(f"optimal_policy: on a model of this kind, fix the parameters first, with {fixing()}")
         return _check_on_domain(truth, steps)
     for solution in truth.attempts():

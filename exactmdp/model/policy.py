@@ -101,8 +101,10 @@ class ActionMap(tables.Displayed, Mapping[Hashable, Any]):
         return int((~self.mdp.definition.store.is_terminal).sum())
 
     def differences(self, other: ActionMap | None) -> list[Hashable]:
-        """The states in which two deterministic policies differ; with no other, those that have a choice."""
+        """The states in which two policies differ; with no other, those that have a choice."""
         store = self.mdp.definition.store
+        if other is not None and max(len(self.choices), len(other.choices)) > len(store.states):
+            return [state for state in self if self[state] != other[state]]
         differs = np.diff(store.first) > 1 if other is None else self.choices != other.choices
         return [store.states[i] for i in np.flatnonzero(differs).tolist()]
 
@@ -115,6 +117,11 @@ class ActionMap(tables.Displayed, Mapping[Hashable, Any]):
                 f"{tables.label(action)}: {short_text(share, READABLE_WIDTH, 6)}" for action, share in entry.items()
             )
         return tables.label(entry) if self.rule is not None else ", ".join(map(tables.label, entry))
+
+    def outline(self, state: Hashable) -> str:
+        """The same without a mixture's probabilities."""
+        entry = self.get(state)
+        return f"mix of {' and '.join(map(tables.label, entry))}" if isinstance(entry, dict) else self.cell(state)
 
     def arrows(self, state: Hashable) -> str:
         """The same for a grid: arrows where the actions are directions, and a dot for no action."""

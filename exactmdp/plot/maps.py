@@ -134,13 +134,13 @@ def _outline(ax: Axes, xs: Array, ys: Array, inside: Array, label: str) -> None:
 def _descriptions(solution: Solution, visible: list[int]) -> tuple[str | None, list[str]]:
     """A title, and each policy in the states where the regions disagree."""
     policies = [solution.regions[i].policy for i in visible]
-    states = [s for s in policies[0] if len({policy[s] for policy in policies}) > 1] or list(policies[0])
+    states = [s for s in policies[0] if any(p[s] != policies[0][s] for p in policies)] or list(policies[0])
     title = None
     if len(states) <= 3:
-        texts = [", ".join(f"{tables.label(s)}: {policy.cell(s)}" for s in states) for policy in policies]
+        texts = [", ".join(f"{tables.label(s)}: {policy.outline(s)}" for s in states) for policy in policies]
     else:
         title = "\n".join(textwrap.wrap(typeset.plain("actions in " + "; ".join(map(tables.label, states)), 150), 30))
-        texts = [" ".join(policy.cell(s) for s in states) for policy in policies]
+        texts = [" ".join(policy.outline(s) for s in states) for policy in policies]
     return title, [
         typeset.wrapped(f"{i}   {text}", 40) if len(text) <= 120 else typeset.plain(f"{i}   {text}")
         for i, text in zip(visible, texts, strict=True)

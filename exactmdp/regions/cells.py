@@ -14,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 
 from exactmdp.algebra.arrays import Element
 from exactmdp.algebra.fields import Functions, field_of
-from exactmdp.algebra.orders import Fact, Order, PointOrder, coded_signs
+from exactmdp.algebra.orders import ExactOrder, Fact, Order, PointOrder, coded_signs
 from exactmdp.algebra.ratio import SCALARS, Ratio, parts
 from exactmdp.budget import spend
 from exactmdp.errors import ExactMDPError, NoValueError
@@ -24,7 +24,7 @@ from exactmdp.model.mdp import MDP
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.exact import ExactEngine, evaluate_policy
-from exactmdp.solvers.problem import compile_problem, divisors_of, exact_field, numbers_of, start_of
+from exactmdp.solvers.problem import Problem, compile_problem, divisors_of, exact_field, numbers_of, start_of
 
 _KEPT_STATES = 60  # the values of a larger model are found again when read, as there may be thousands of regions
 
@@ -74,11 +74,11 @@ class Cell:
 
 
 class PointCell(Cell):
-    """An exceptional point, which is in no region."""
+    """An exceptional point, which is in no region. The answer is that of the ``fixed`` model."""
 
-    def __init__(self, answer: Answer, domain: Domain, point: dict[sympy.Symbol, sympy.Expr]) -> None:
+    def __init__(self, answer: Answer, domain: Domain, point: dict[sympy.Symbol, sympy.Expr], fixed: MDP) -> None:
         super().__init__(answer, domain)
-        self.point = point
+        self.point, self.fixed = point, fixed
 
     def inequalities(self) -> list[Boolean]:
         return [sympy.Eq(symbol, value, evaluate=False) for symbol, value in self.point.items()]
@@ -142,6 +142,11 @@ class Parametric:
             len(self.domain.parameters) == 1
         )
 
+    @property
+    def is_continuous(self) -> bool:
+        """Whether a policy is optimal exactly where no action is better, so that one solve gives its whole region."""
+        return self.criterion.is_continuous
+
     def graph_facts(self, answer: Answer) -> list[Fact]:
         """Values that are not continuous rest on no probability being 0."""
         if self.criterion.is_continuous:
@@ -165,8 +170,7 @@ class Parametric:
         known = {state: answer.values.element(state) for state in starts if len(starts) == 1}
         return dataclasses.replace(answer, values=Deferred(self.field, again, known))
 
-    @staticmethod
-    def same_policy(one: Answer, other: Answer) -> bool:
+    def same_policy(self, one: Answer, other: Answer) -> bool:
         return all(np.array_equal(a.choices, b.choices) for a, b in zip(one.rules, other.rules, strict=True))
 
     def same_values(self, one: Answer, other: Answer) -> bool:
@@ -182,17 +186,33 @@ class Parametric:
         pairs = _distinct_pairs(one.values, other.values)
         return _same_infinities(one.values, other.values) and all(self.field.is_zero(a - b) for a, b in pairs)
 
-    @staticmethod
-    def rests_on_signs(answer: Answer) -> bool:
+    def may_overlap(self, one: Answer, other: Answer) -> bool:
+        """Whether both may be right on an open set."""
+        return self.same_values(one, other)
+
+    def rests_on_signs(self, answer: Answer) -> bool:
         """Whether the policy may stop attaining the values although their formulas stay the same."""
         return answer.values.infinite is not None and bool((answer.values.infinite > 0).any())
+
+    def attains(self, answer: Answer, order: ExactOrder) -> bool:
+        """Whether the answer's policy has its values at another point, where they are known to be optimal."""
+        try:
+            values = self.criterion.evaluate(self.problem, answer.rules, order).values
+        except NoValueError:
+            return False
+        return all(values.infinity(i) == answer.values.infinity(i) for i in range(self.problem.size))
+
+    def problem_at(self, order: PointOrder) -> Problem:
+        """Without the outcomes whose probability is 0 at the point."""
+        matrix = self.problem.matrix
+        return dataclasses.replace(self.problem, matrix=matrix.keeping(coded_signs(order, matrix.weights) > 0))
 
     def holds_at(self, answer: Answer, point: dict[str, sympy.Expr]) -> bool:
         """Whether every formula of an undiscounted answer is right at a point on its border."""
         if self.definition.has_intervals:
             return False
-        order, criterion, matrix = PointOrder(self.field, point), self.criterion, self.problem.matrix
-        problem = dataclasses.replace(self.problem, matrix=matrix.keeping(coded_signs(order, matrix.weights) > 0))
+        order, criterion = PointOrder(self.field, point), self.criterion
+        problem = self.problem_at(order)
 
         def agree(formulas: LazyVector, there: LazyVector) -> bool:
             for value, true in _distinct_pairs(formulas, there):

@@ -212,15 +212,12 @@ def _jumps(model: Parametric, facts: Sequence[Fact]) -> list[fmpz_poly]:
 
 
 def _attains(model: Parametric, answer: Answer, piece: OpenInterval) -> bool:
-    """Whether the answer's policy keeps its infinite values throughout another piece."""
+    """Whether the answer's policy keeps its values throughout another piece."""
     order = LineOrder(model.field, piece.low)
-    try:
-        values = model.criterion.evaluate(model.problem, answer.rules, order).values
-    except NoValueError:
+    if not model.attains(answer, order) or _reach(order, piece.high) is not piece.high:
         return False
     piece.jumps += _jumps(model, order.facts)
-    same = all(values.infinity(i) == answer.values.infinity(i) for i in range(model.problem.size))
-    return same and _reach(order, piece.high) is piece.high
+    return True
 
 
 def _extends(cell: IntervalCell, answer: Answer, piece: OpenInterval, side: int = 1, *, may_swap: bool = True) -> bool:
@@ -266,7 +263,7 @@ def interval_around(model: Parametric, answer: Answer, facts: Sequence[Fact], in
     cell = IntervalCell(model, answer, OpenInterval(ends[0], ends[1], _jumps(model, facts)))
     for side, end, limit in zip((-1, 1), ends, limits, strict=True):
         point = end
-        while point is not limit and not model.criterion.is_continuous:  # a sign may change and the formulas stay
+        while point is not limit and not model.is_continuous:  # a sign may change and the formulas stay
             try:
                 beyond, piece = _solve_beside(model, point, limit, side)
             except NoValueError:

@@ -36,7 +36,7 @@ def is_polyhedral(simplifier: Simplifier) -> bool:
     model, problem = simplifier.model, simplifier.model.problem
     return (
         simplifier.polyhedron is not None
-        and model.criterion.is_continuous
+        and model.is_continuous
         and not model.definition.has_intervals
         and all(isinstance(weight, SCALARS) for weight in problem.weights.weights.table)
         and all(map(is_affine, (*problem.rewards.table, *final_values(model.definition, problem))))

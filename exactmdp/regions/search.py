@@ -18,6 +18,7 @@ from exactmdp.errors import BudgetError, ExactMDPError, NoValueError, UndecidedE
 from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import Assignment
 from exactmdp.regions.cells import Cell, Parametric
+from exactmdp.regions.constrained import parametric
 from exactmdp.regions.inequalities import Simplifier
 from exactmdp.regions.line import IntervalCell, interval_around, walk
 from exactmdp.regions.polyhedral import Walk, is_polyhedral
@@ -26,7 +27,7 @@ from exactmdp.regions.space import Cover, RecordedCell
 
 def find_cells(mdp: MDP, most: float) -> Sequence[Cell]:
     """Every region. Past the budget, the error carries the cells found so far."""
-    model, at = Parametric(mdp), advice("solve(mdp, at={...})", "--at")
+    model, at = parametric(mdp), advice("solve(mdp, at={...})", "--at")
     if not model.is_line and (atoms := [g for g in model.field.generators if not g.is_Symbol]):
         culprit = max(atoms, key=lambda atom: len(atom.free_symbols))
         raise ExactMDPError(
@@ -97,7 +98,7 @@ def cell_at(mdp: MDP, point: Assignment) -> Cell | None:
         raise ExactMDPError(f"at= has no number for {listing(missing)}; give one for every parameter")
     if mdp.assigned(point).discount == 1 and mdp.discount != 1:
         return None
-    model = Parametric(mdp)
+    model = parametric(mdp)
     for direction in _directions(model, point):
         order = PointOrder(model.field, point.values, direction)
         try:

@@ -46,7 +46,7 @@ class InequalityCell(Cell):
         return conjunction(*self._relations(may_divide=False), self.model.condition)
 
     def union(self, cells: Sequence[InequalityCell]) -> Boolean:
-        return self.model.condition if self.model.criterion.is_continuous else super().union(cells)
+        return self.model.condition if self.model.is_continuous else super().union(cells)
 
 
 C = TypeVar("C", bound=Cell)
@@ -150,13 +150,13 @@ class Cover:
             pending += [piece + _opened(rest) for rest in _outside(_opened(cell.pieces[0]), known + piece)]
 
     def finished(self) -> list[RecordedCell]:
-        return in_order_of_policies(self.cells if self.model.criterion.is_continuous else self._merged())
+        return in_order_of_policies(self.cells if self.model.is_continuous else self._merged())
 
     def _merged(self) -> list[RecordedCell]:
         """At discount 1, signs that do not matter to the answer can cut a region up. This joins the parts again."""
         found: list[RecordedCell] = []
         for cell in self.cells:
-            alike = [other for other in found if self.model.same_values(other.answer, cell.answer)]
+            alike = [other for other in found if self.model.may_overlap(other.answer, cell.answer)]
             same = [other for other in alike if self._shares_policy(other.answer, cell.answer)]
             for other in alike:
                 if other not in same[:1]:
@@ -171,10 +171,11 @@ class Cover:
         return found
 
     def _shares_policy(self, one: Answer, other: Answer) -> bool:
-        return not self.model.rests_on_signs(one) or self.model.same_policy(one, other)
+        model = self.model
+        return model.same_values(one, other) and (not model.rests_on_signs(one) or model.same_policy(one, other))
 
     def _subtract(self, cell: RecordedCell, other: RecordedCell) -> None:
-        """Two policies may both be worth +oo on an open set. The first keeps it."""
+        """Two policies may both be optimal on an open set. The first keeps it."""
         for cut in other.pieces:
             kept = []
             for piece in cell.pieces:

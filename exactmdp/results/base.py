@@ -12,7 +12,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from exactmdp.algebra.arrays import Array
-from exactmdp.algebra.fields import Field
+from exactmdp.algebra.fields import Field, field_of
 from exactmdp.algebra.numbers import whole
 from exactmdp.algebra.orders import order_of
 from exactmdp.budget import Budget
@@ -35,7 +35,7 @@ from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.criteria.any_horizon import Qualified
 from exactmdp.solvers.criteria.base import Criterion
-from exactmdp.solvers.problem import compile_problem, exact_field, float_field
+from exactmdp.solvers.problem import compile_problem, exact_field, float_field, numbers_of
 
 T = TypeVar("T")
 R = TypeVar("R", bound="Result")
@@ -57,6 +57,7 @@ _QUANTITIES: dict[str, tuple[str, type[Values], bool]] = {
     "hitting_probability": ("hitting probability", Values, False),
     "hitting_time": ("hitting time", Values, False),
 }
+_MOST_IRRATIONAL_STATES = 100  # under constraints, where each constant costs as much as a symbol
 _SHOWN_ENDS = 6  # recurrent classes; with more, a chain's table leaves out the chance of each
 
 
@@ -82,7 +83,9 @@ def by_method(
 
     def exactly(numeric: bool) -> R | None:
         if mdp.constraints and plan is None:  # floats have no method for them
-            return make(exact_field(definition, plan), numeric)
+            is_large = len(definition.store.states) > _MOST_IRRATIONAL_STATES
+            is_slow = is_large and field_of(numbers_of(definition, rewards=False)).generators
+            return None if is_slow else make(exact_field(definition), numeric)
         return if_affordable(lambda: make(exact_field(definition, plan), numeric), definition, plan, budget)
 
     with budget:
@@ -162,8 +165,13 @@ class Result(tables.Displayed):
         needed = self._needed_by(name, *arguments) if self._domain.parameters else sympy.true
         return found if needed is sympy.true else self._mapping(name, ByCases([(found, needed)]))
 
+    @property
+    def _may_lose_moves(self) -> bool:
+        """Whether the condition holds at points where a probability of the policy's chain is 0."""
+        return self._criterion.is_continuous or bool(self.mdp.constraints)
+
     def _needed_by(self, name: str, *arguments: Any) -> Boolean:
-        if name.startswith("hitting") and self._criterion.is_continuous:
+        if name.startswith("hitting") and self._may_lose_moves:
             given = self.mdp.definition, self._answer, self._domain, arguments[0]
             return conditions.for_hitting(*given, timed=name == "hitting_time")
         return sympy.true

@@ -104,7 +104,8 @@ def frontier(mdp: MDP, goals: Mapping[str, str], *, max_points: int = 10_000) ->
     _check(mdp, goals)
     if mdp.parameters:
         raise ExactMDPError(
-            f"a frontier needs numbers, and the parameters {listing(mdp.parameters)} are free; fix them with {fixing()}"
+            f"a frontier needs numbers, and the parameters {listing(mdp.parameters)} are free; "
+            f"fix them with {fixing()}, or solve with a symbol for the price or the bound"
         )
     # A vertex is the best for some weighted sum of the two, so the vertices are the regions of the weight.
     weight = sympy.Symbol("_".join(mdp.reward_names) + "_weight")

@@ -10,15 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 import sympy
-from flint import fmpq
 from sympy.logic.boolalg import Boolean
 
+from exactmdp.algebra.arrays import Element
 from exactmdp.algebra.constants import to_float
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.fields import Field, field_of
 from exactmdp.budget import seconds_left
 from exactmdp.display import tables
-from exactmdp.errors import BudgetError, ExactMDPError, advice, change, fixing, listing, option
+from exactmdp.errors import BudgetError, ExactMDPError, advice, change, fixing, option
 from exactmdp.model.domain import conjunction
 from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 from exactmdp.model.policy import ActionMap
@@ -31,6 +31,7 @@ from exactmdp.results.methods import Method
 from exactmdp.results.values import ByCases, Value, Values
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
+from exactmdp.solvers.criteria.base import Criterion
 from exactmdp.solvers.criteria.constrained import Bounded
 from exactmdp.solvers.problem import compile_problem, divisors_of, exact_field, numbers_of
 
@@ -77,11 +78,6 @@ def solve(
     {'high': 1000/59, 'low': 900/59}
     """
     check_model(mdp, any_horizon=True, serves=EVERY_FEATURE)
-    if mdp.constraints and mdp.parameters:
-        raise ExactMDPError(
-            f"constraints need numbers, and the parameters {listing(mdp.parameters)} are free; "
-            f"fix them with {fixing()}, or use frontier for every value of one bound"
-        )
     if mdp.definition.lacks_rewards and len(mdp.definition.store.actions) > len(mdp.definition.store.states):
         raise ExactMDPError(
             "the table has no reward column, so every policy is worth 0; add one, "
@@ -104,8 +100,8 @@ def _solve(mdp: MDP, method: Method, at: ParameterValues | None = None, *, keep_
             cell = cell_at(mdp, point)
         if cell is None:
             with point.named_in_errors():
-                answer = _solve_numbers(mdp.subs(point.values), replace(method, name="exact"))._answer
-            cell = PointCell(answer, domain, {mdp.parameters[name]: x for name, x in point.values.items()})
+                there = _solve_numbers(mdp.subs(point.values), replace(method, name="exact"))
+            cell = PointCell(there._answer, domain, {mdp.parameters[n]: x for n, x in point.values.items()}, there.mdp)
         return Solution(mdp, cell.answer, domain, method, budget, _cells=[cell], _is_local=True)
     budget.seconds = method.max_seconds or (_SEARCH_SECONDS if math.isinf(seconds_left()) else math.inf)
     try:
@@ -154,6 +150,11 @@ class _Optimum(Result):
 
     _kind = "Optimal values"
 
+    @property
+    def _criterion(self) -> Criterion:
+        cell = self._cells[0]
+        return criterion_of((cell.fixed if isinstance(cell, PointCell) else self.mdp).definition)
+
     def _deciding(self) -> Answer:
         self._only_cell("policy")
         return super()._deciding()
@@ -175,18 +176,21 @@ class _Optimum(Result):
             raise ExactMDPError(f"only constraints have prices; use {change('constraints')}")
         return self._answer
 
-    def _number(self, rational: fmpq) -> Value:
-        return to_float(to_sympy(rational)) if self._numeric else to_sympy(rational)
+    def _number(self, element: Element) -> Value:
+        exact = self._answer.problem.field.expression(element)  # type: ignore[attr-defined]
+        return to_float(exact) if self._numeric else exact
 
     def layout(self, most: int | None) -> list[tables.Table]:
+        return [*super().layout(most), *self._bound_tables()]
+
+    def _bound_tables(self) -> list[tables.Table]:
         """With constraints: the chance of each action where the policy mixes, and the bounds."""
         if not self.mdp.constraints:
-            return super().layout(most)
+            return []
         mixed = ((s, a, p) for s, entry in self.policy.items() if isinstance(entry, dict) for a, p in entry.items())
         shares = [[tables.label(s), tables.label(a), to_float(p) if self._numeric else p] for s, a, p in mixed]
         rows = zip(self.mdp.constraints, map(self._number, self._bounded.reached), self.prices, strict=True)
         return [
-            *super().layout(most),
             *[tables.Table("Where the policy mixes", ["state", "action", "probability"], shares)] * bool(shares),
             tables.Table("Constraints", ["bound", "total", "price"], list(rows)),
         ]
@@ -210,7 +214,7 @@ class _Optimum(Result):
         definition = self.mdp.definition
         if name == "variance" and self._answer.problem.field.generators:
             return conditions.for_variance(definition, self._answer, exact_field(definition))
-        if name == "stationary_distribution" and self._criterion.is_continuous:
+        if name == "stationary_distribution" and self._may_lose_moves:
             return conditions.for_stationary_distribution(definition, self._answer, self._domain)
         return super()._needed_by(name, *arguments)
 
@@ -245,7 +249,7 @@ class _Optimum(Result):
 
     @property
     def _where(self) -> Boolean:
-        if len(self.mdp.parameters) < 2 or self.mdp.definition.has_any_horizon:
+        if len(self.mdp.parameters) < 2 or self._is_point or self.mdp.definition.has_any_horizon:
             return self.condition
         return conjunction(*self.inequalities, self.mdp.domain, *self._divisors())
 
@@ -291,6 +295,13 @@ class Solution(_Optimum):
             )
         return tuple(self._cells[0].ends() if self._is_local else (cell.last_end() for cell in self._cells[:-1]))
 
+    @lazy
+    def prices(self) -> tuple[Value, ...]:
+        if len(self._cells) == 1 or not self.mdp.constraints:
+            return super().prices
+        cases = ([(price, region.condition) for price in region.prices] for region in self.regions)
+        return tuple(sympy.Piecewise(*by_region, evaluate=False) for by_region in zip(*cases, strict=True))
+
     def _quantity(self, name: str, *arguments: Any) -> Any:
         if len(self._cells) == 1:
             return super()._quantity(name, *arguments)
@@ -326,6 +337,7 @@ class Solution(_Optimum):
         for i, region in enumerate(self.regions if most is None else ()):
             table = without_repeats(region.table()).without("action")
             found.append(replace(table, title=f"Values in region {i}", where=sympy.true))
+            found += region._bound_tables()
         return found
 
     def _changes(self, i: int, most: int | None) -> str:
@@ -340,8 +352,8 @@ def policy_changes(policy: ActionMap, before: ActionMap | None, most: int | None
     """A short policy in full, and a long one by how it differs from the one before."""
     states = policy.differences(None if _is_short(policy) else before)
     changed = [
-        f"{tables.label(state)}: {policy.cell(state)}"
+        f"{tables.label(state)}: {policy.outline(state)}"
         for state in itertools.islice(states, most and _LISTED_CHANGES + 1)
     ]
     shown = changed if most is None or len(changed) <= _LISTED_CHANGES else [*changed[:_LISTED_CHANGES], "..."]
-    return ", ".join(shown) or ("the same first step" if before else "")
+    return ", ".join(shown) or ("" if before is None else "the same" + " first step" * bool(policy.mdp.horizon))

@@ -23,13 +23,14 @@ from exactmdp.algebra.balls import ROUNDOFF
 from exactmdp.algebra.fields import RATIONALS, UNSCALED_ROUNDINGS, ExactField, Field, Floats, field_of
 from exactmdp.algebra.grammar import Number
 from exactmdp.algebra.matrix import Matrix
+from exactmdp.algebra.numbers import read_number
 from exactmdp.algebra.orders import Order
 from exactmdp.model.columns import is_nonzero
 from exactmdp.model.definition import Definition, Paid
 from exactmdp.model.domain import nonzero_divisors
 from exactmdp.model.graph import Graph
 from exactmdp.model.policy import Plan, Rule
-from exactmdp.model.rewards import BY_STATE
+from exactmdp.model.rewards import BY_STATE, weights_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +169,14 @@ def extended(field: Field, vector: Vector, more: Vector) -> Vector:
     return both
 
 
+def _in_bounds(definition: Definition) -> Coded:
+    """Their limits and weights."""
+    names = list(definition.named)
+    return Coded(
+        objects(read_number(x) for b in definition.bounds for x in (b.rhs, *weights_in(b.lhs, names).values()))
+    )
+
+
 def _columns(definition: Definition, plan: Plan | None, *, rewards: bool) -> list[Coded]:
     store = definition.store
     columns = [Coded(objects([definition.discount])), store.probabilities]
@@ -175,6 +184,7 @@ def _columns(definition: Definition, plan: Plan | None, *, rewards: bool) -> lis
     columns += filter(None, (definition.durations, definition.discounts))
     columns += [definition.stated.probabilities] if definition.has_intervals else []
     columns += definition.denominator.columns() if definition.denominator else []
+    columns += [_in_bounds(definition)] if rewards and definition.bounds else []
     columns += [c for paid in (definition.paid, *definition.named.values()) for c in paid.columns() if rewards]
     return columns + [rule.shares for rule in (plan.rules if plan else ()) if rule.shares is not None]
 
@@ -191,7 +201,7 @@ def divisors_of(definition: Definition, plan: Plan | None = None) -> list[sympy.
     if not definition.is_continuous:
         return nonzero_divisors(numbers_of(definition, plan))
     given = [*definition.stated.columns(), *(c for kind in BY_STATE for c in definition.further.get(kind, {}).values())]
-    return nonzero_divisors(x for column in given for x in column.table)
+    return nonzero_divisors(x for column in (*given, _in_bounds(definition)) for x in column.table)
 
 
 def exact_field(definition: Definition, plan: Plan | None = None) -> ExactField:

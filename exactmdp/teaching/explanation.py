@@ -220,6 +220,7 @@ def _region(result: Region, state: Hashable, draft: Draft) -> None:
     elif result.mdp.constraints or result.mdp.criterion == "blackwell":
         ordinary = result.mdp.replace(constraints=(), **{"criterion": "average"} if not result.mdp.constraints else {})
         draft.say("These are the optimal policy's values. That it is optimal is not shown.")
+        draft.say_where("It is optimal", result._where)
         write(evaluate(ordinary, result.policy), state, draft)
     else:
         _write_result(result, state, draft, Writer(result.mdp, None, exact=True), is_optimum=True)

@@ -118,16 +118,37 @@ def _stages(region: Region) -> list[Region]:
     return [region] if region.steps_left is None else [region.stage(k) for k in range(1, region.steps_left + 1)]
 
 
-def _vanishing_factor(found: Comparison, symbol: sympy.Symbol, point: sympy.Expr) -> sympy.Expr | None:
-    factors = sympy.Mul.make_args(sympy.fraction(sympy.together(found.gap))[0]) if found.is_finite else ()
+def _vanishing_factor(gap: sympy.Expr, symbol: sympy.Symbol, point: sympy.Expr) -> sympy.Expr | None:
+    factors = sympy.Mul.make_args(sympy.fraction(sympy.together(gap))[0])
     bases = (factor.as_base_exp()[0] for factor in factors if factor.has(symbol))
     return next((base for base in bases if constants.is_zero(base.xreplace({symbol: point}))), None)
+
+
+def _write_root(draft: Draft, one: sympy.Expr, other: sympy.Expr, factor: sympy.Expr) -> None:
+    draft.say("The breakpoint is where they are equal, a root of")
+    draft.show([(NO_LEFT, Printed(factor) + Formula(" = 0"))])
+    draft.note(one, other)
+    draft.note(factor, sympy.S.Zero)
+
+
+def _write_change_of_basis(draft: Draft, below: Region, above: Region, symbol: sympy.Symbol, point: sympy.Expr) -> None:
+    """Under constraints only the values at the start can be compared."""
+    one, other = (r.values.read(0) if r.mdp.initial is None else r.initial_value for r in (below, above))
+    draft.say("Below it and above it, the values at the start are")
+    draft.show([(NO_LEFT, Printed(value)) for value in (one, other)])
+    if (factor := _vanishing_factor(canonical(one - other), symbol, point)) is not None:
+        _write_root(draft, one, other, factor)
 
 
 def write_breakpoint(draft: Draft, below: Region, above: Region, point: sympy.Expr) -> None:
     """The two policies, and the equation between two actions whose root the point is."""
     [symbol] = below.mdp.parameters.values()
     where = Printed(symbol) + _SPACE + draft.numerals.result(point)
+    if below.mdp.constraints:
+        draft.say("At ", where, " the optimal policy, or a price, changes:")
+        draft.add(_policy_table({"below": below.policy, "above": above.policy}, only_changes=len(below.policy) > 4))
+        _write_change_of_basis(draft, below, above, symbol, point)
+        return
     for left, right in zip(_stages(below), _stages(above), strict=True):
         table = _policy_table({"below": left.policy, "above": right.policy}, only_changes=len(left.policy) > 4)
         if any(row[1] != row[2] for row in table.rows):
@@ -143,16 +164,13 @@ def write_breakpoint(draft: Draft, below: Region, above: Region, point: sympy.Ex
     except ExactMDPError:  # whether Q is finite depends on the parameter
         changes = []
     for found in changes:
-        if (factor := _vanishing_factor(found, symbol, point)) is not None:
+        if found.is_finite and (factor := _vanishing_factor(found.gap, symbol, point)) is not None:
             whose, letter = left.steps_left or "π", "Pg" if found.is_gain else "Q"
             pairs = ((left.policy[found.state], found.own), (found.action, found.score))
             draft.say(
                 "Under the policy below it, the two actions " + ("lead to the gains" if found.is_gain else "are worth")
             )
             draft.show([(draft.notation.of(whose, letter, found.state, a), draft.numerals.result(x)) for a, x in pairs])
-            draft.say("The breakpoint is where they are equal, a root of")
-            draft.show([(NO_LEFT, Printed(factor) + Formula(" = 0"))])
-            draft.note(found.own, found.score)
-            draft.note(factor, sympy.S.Zero)
+            _write_root(draft, found.own, found.score, factor)
             return
     draft.say("The values jump there, so no two actions cross: a loop starts or stops paying, or a probability is 0.")

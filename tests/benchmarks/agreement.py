@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.agreement KIND [COUNT] [FIRST_SEED]
 
-KIND is numbers, line, polynomial, space, totals, ratio, durations, rates, blackwell, constraints, frontier, intervals
-or in_symbols.
+KIND is numbers, line, polynomial, space, totals, ratio, durations, rates, blackwell, constraints,
+constraints_in_symbols, frontier, intervals or in_symbols.
 """
 
 import collections

@@ -32,6 +32,45 @@ def test_a_price_has_the_breakpoint_that_the_frontier_and_a_bound_give():
     assert em.evaluate(workshop(), bounded.policy).totals["wear"]["ok"] == 10
 
 
+def test_a_symbolic_budget_gives_the_policy_and_the_price_as_formulas():
+    solution = em.solve(workshop(reward="output", constraints="wear <= B", assume="B >= 0"))
+    [budget], (tight, slack) = solution.parameters.values(), solution.regions
+    assert solution.breakpoints == (WEAR,)
+    assert (tight.initial_value, tight.prices, tight.totals["wear"]["ok"]) == (40 + PRICE * budget, (PRICE,), budget)
+    assert (slack.initial_value, slack.prices, slack.policy["ok"]) == (OUTPUT, (0,), "fast")
+    assert [solution.prices[0].subs(budget, x) for x in (0, 100)] == [PRICE, 0]
+    # With the share q, the wear is q (2 + 1.35) / (1 - 0.9 (1 - 0.3 q) - 0.81 * 0.3 q).
+    share = tight.policy["ok"]["fast"]
+    assert sympy.cancel(335 * share / (10 + Rational(27, 10) * share) - budget) == 0
+    assert "ok: mix of fast and slow" in str(solution)
+    assert all(step.lhs.subs(budget, WEAR) == step.rhs for step in em.explain(solution).equations)
+    assert "It is optimal where 0 <= B <= 3350/127" in em.explain(tight, "ok").text()
+
+
+def test_a_formula_says_so_where_a_share_of_0_breaks_it():
+    """With no budget the workshop is never worn, though any budget at all wears it for sure."""
+    tight = em.solve(workshop(reward="output", constraints="wear <= B", assume="B >= 0")).regions[0]
+    chance = tight.hitting_probability(["worn"])["ok"]
+    assert [chance.subs(tight.parameters["B"], x) for x in (0, 1)] == [sympy.nan, 1]
+
+
+@pytest.mark.parametrize("discount", ["exp(-1/9)", "sqrt(2)*sqrt(3)/3"])
+def test_constraints_take_irrational_constants(discount):
+    mdp, near = (
+        workshop(reward="output", constraints="wear <= 10", discount=d) for d in (discount, float(sympy.S(discount)))
+    )
+    expected, found = float(em.solve(near).initial_value), em.solve(mdp)
+    assert found.initial_value == pytest.approx(expected, rel=1e-12)
+    assert found.occupancy["ok", "fast"] * (2 + 1.5 * float(sympy.S(discount))) == pytest.approx(10)
+
+
+def test_totals_at_an_exceptional_point():
+    moves = {"go": [("p", "end", {"a": "x"}), ("1 - p", "s", 0)], "stop": [(1, "end", {"a": 1, "b": "x"})]}
+    found = em.solve(em.MDP({"s": moves}, discount=1, terminal=["end"], reward="a"), at={"p": 0, "x": 2})
+    assert (found.values["s"], found.totals["b"]["s"]) == (1, 2)
+    assert str(found).startswith("Optimal values (exact), where p = 0 and x = 2\n")
+
+
 def test_a_slack_bound_has_no_price_and_no_mixing():
     bounded = em.solve(workshop(reward="output", constraints=["wear <= 100"]))
     assert (bounded.policy["ok"], bounded.initial_value, bounded.prices) == ("fast", OUTPUT, (0,))
@@ -50,11 +89,9 @@ def test_a_slack_bound_has_no_price_and_no_mixing():
         ({"reward": "wear", "constraints": "output >= 80"}, "output can be is 10000/127"),
         ({"reward": "output", "constraints": "waer <= 1"}, "did you mean 'wear'"),
         ({"reward": "output", "constraints": "wear^2 <= 1"}, "constraints: .*not linear"),
-        ({"reward": "output", "constraints": "wear <= b"}, "parameters? 'b'"),
+        ({"reward": "output", "constraints": "wear <= b"}, "for b < 0, constraints: no policy has wear <= b.*assume"),
         ({"reward": "output", "constraints": "wear <= 1", "initial": None}, "initial"),
         ({"reward": "output", "constraints": "wear <= 1", "horizon": 3}, "horizon"),
-        ({"reward": "output", "constraints": "wear <= 1", "discount": "exp(-1/9)"}, r"exp\(-1/9\) is not one; write"),
-        ({"reward": "output", "constraints": "wear <= 1", "durations": {"worn": 1.5}}, "each duration is whole"),
     ],
 )
 def test_bad_formulas_and_bounds(options, message):
@@ -81,6 +118,7 @@ def test_bad_goals(goals, message):
         lambda: em.evaluate(workshop(), {"ok": "fast"}),
         lambda: em.solve(workshop(reward="output - wear")),
         lambda: em.solve(workshop(reward="output", constraints="wear <= 100")),
+        lambda: em.solve(workshop(reward="output", constraints="wear <= B", assume="B >= 0")),
         lambda: em.frontier(workshop(), GOALS),
     ],
 )
@@ -126,6 +164,12 @@ def random_rows(size, seed):
             paid = {name: rng.randint(1, 9) for name in "abc"}
             targets = [(state + 1) % size, *rng.sample([t for t in range(size) if t != (state + 1) % size], 2)]
             yield from ((state, action, t, Fraction(k, 6), paid) for k, t in enumerate(targets, 1))
+
+
+def test_constraints_on_a_large_model_with_irrational_constants_are_refused():
+    mdp = em.from_rows(random_rows(101, 0), reward="a", constraints="b <= 40", discount="exp(-1/9)", initial=0)
+    with pytest.raises(em.UndecidedError, match="decimals in their place"):
+        em.solve(mdp)
 
 
 @pytest.mark.parametrize("criterion", ["total", "average"])
