@@ -181,6 +181,29 @@ def answers_by_action(mdp: MDP, given: Any, place: str) -> dict[Hashable, object
     return dict(found.items())
 
 
+def without_strays(mdp: MDP, given: Any, place: str, unread: list[Check]) -> object:
+    """Entries under a state or an action that the model lacks are moved to ``unread``."""
+    if not is_keyed(given):
+        return given
+    read = answers_by_action if place == "q_values" else _laid_out
+
+    def is_placed(key: Hashable, cell: object) -> bool:
+        try:
+            read(mdp, {key: cell}, place)
+        except UnknownNameError as error:
+            unread.append(unreadable(key, tables.label(key), cell, error))
+            return False
+        return True
+
+    if place != "q_values":
+        return {key: cell for key, cell in given.items() if is_placed(key, cell)}
+    kept: dict[Hashable, object] = {}
+    for key, entry in given.items():
+        cells = {(key, a): cell for a, cell in entry.items()} if isinstance(entry, Mapping) and entry else {key: entry}
+        kept |= {name: cell for name, cell in cells.items() if is_placed(name, cell)}
+    return kept
+
+
 def _action_row(
     state: Hashable, actions: tuple[Hashable, ...], row: Sequence[object], place: str
 ) -> dict[tuple[Hashable, Hashable], object]:

@@ -10,7 +10,14 @@ from exactmdp.budget import watched
 from exactmdp.checking.breakpoints import check_breakpoints
 from exactmdp.checking.claims import Claim, read_claim, read_tolerance
 from exactmdp.checking.diagnosis import Entry, Evidence
-from exactmdp.checking.layouts import answers_by_action, answers_by_state, is_blank, is_keyed, is_one_cell
+from exactmdp.checking.layouts import (
+    answers_by_action,
+    answers_by_state,
+    is_blank,
+    is_keyed,
+    is_one_cell,
+    without_strays,
+)
 from exactmdp.checking.optimality import gaps_in, prove_policy, read_choices
 from exactmdp.checking.report import Check, Report, missing, subject_of, unreadable
 from exactmdp.checking.truth import StepTruth, Truth
@@ -70,6 +77,7 @@ def verify(
         ``"close"``.
     complete
         Whether a state that is left out is ``"missing"``. Terminal states and forced moves may still be left out.
+        An entry under a name that the model lacks is then ``"unreadable"``, where otherwise it is an error.
 
     Examples
     --------
@@ -82,8 +90,12 @@ def verify(
     places = None if places is None else whole(places, "places", -MOST_PLACES, MOST_PLACES)
     margin = None if tolerance is None else read_tolerance(tolerance)
     given = {"values": values, "q_values": q_values, "bias": bias}
+    strays: list[Check] = []
+    if complete:
+        given = {table: without_strays(truth.mdp, entries, table, strays) for table, entries in given.items()}
+        optimal_policy = without_strays(truth.mdp, optimal_policy, "optimal_policy", strays)
     cells = _cells(truth, {table: entries for table, entries in given.items() if entries is not None})
-    if policy is not None and not cells:
+    if policy is not None and not (cells or strays):
         raise ExactMDPError(
             f"{option('policy')} says whose values are claimed, and none are; "
             f"to judge it, use {option('optimal_policy')}"
@@ -91,7 +103,7 @@ def verify(
     read = {entry: _read(truth, entry, cell, places, margin) for entry, cell in cells.items()}
     claims = {entry: claim for entry, claim in read.items() if isinstance(claim, Claim)}
     checks = [truth.check(*entry, claim) if isinstance(claim, Claim) else claim for entry, claim in read.items()]
-    remarks = []
+    checks, remarks = checks + strays, []
     for table in (table for table, entries in given.items() if entries is not None):
         left_out = (
             [key for key in _keys(truth.mdp, table) if (table, key) not in cells]

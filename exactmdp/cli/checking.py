@@ -22,7 +22,7 @@ CLAIM_IS_WRONG = 1
 @click.option("--bias", metavar="VALUES", multiple=True, help="Under the average criterion, STATE=VALUE,...")
 @options.step
 @click.option("--tolerance", metavar="AMOUNT", help="Pass a number if, and only if, it is this near the truth.")
-@click.option("--complete", is_flag=True, help="Count a state that is left out as missing.")
+@click.option("--complete", is_flag=True, help="Count a state that is left out as missing, and go on past a typo.")
 @click.option("--feedback", is_flag=True, help="Give the verdicts and the diagnosis, but no true value.")
 @options.output(*options.TABLE_FORMATS)
 @click.option("--places", type=int, help="The least number of decimal places to which a claim must be right.")

@@ -56,8 +56,12 @@ class Claims:
     def state(self, text: str) -> Hashable:
         return match_name(text, self.states)
 
+    def actions(self, state: Hashable) -> tuple[Hashable, ...]:
+        """An unknown state has none: it is the library that reports it, as an error or as a verdict."""
+        return self.mdp.actions(state) if state in self.states else ()
+
     def action(self, state: Hashable, text: object) -> Hashable:
-        return match_name(trees.name_text(text) or text, self.mdp.actions(state))
+        return match_name(trees.name_text(text) or text, self.actions(state))
 
     def policy(self, texts: Sequence[str], option: str = "--policy", *, claimed: bool = False) -> object:
         """A ``claimed`` policy keeps its blanks, and may be a text file with a grid of actions or arrows."""
@@ -90,7 +94,7 @@ class Claims:
 
     def _choice(self, state: str, text: str) -> list[str]:
         action, colon, share = text.rpartition(":")
-        if not colon or text in self.mdp.actions(self.state(state)):
+        if not colon or text in self.actions(self.state(state)):
             return [state, text, ""]
         return [state, action.strip(), share]
 

@@ -57,6 +57,18 @@ def test_a_tolerance_on_floats_and_breakpoints():
     assert em.verify(ROBOT, breakpoints=["0.55"], tolerance=0.01).ok
 
 
+def test_a_mistyped_name_spoils_only_its_own_cell_of_a_complete_answer():
+    values, q_values = {"cool": "3.5", "wram": "2.5"}, {"cool": {"slow": "2.75", "fsat": "3.5"}}
+    report = em.verify(CAR, values, q_values=q_values, optimal_policy={"col": "fast"}, complete=True)
+    verdicts = {check.subject: check.verdict for check in report.checks}
+    assert [verdicts[name] for name in ("V(cool)", "Q(cool, slow)")] == ["exact"] * 2
+    assert [verdicts[name] for name in ("V(warm)", "Q(cool, fast)", "policy(cool)")] == ["missing"] * 3
+    assert [report.verdicts[key] for key in ("wram", ("cool", "fsat"), "col")] == ["unreadable"] * 3
+    assert "did you mean 'warm'" in str(report.feedback())
+    with pytest.raises(em.UnknownNameError, match="wram"):
+        em.verify(CAR, values)
+
+
 def test_complete():
     report = em.verify(
         CAR, {"cool": "3.5"}, q_values={"cool": {"slow": "2.75"}}, optimal_policy={"cool": "fast"}, complete=True

@@ -69,6 +69,12 @@ def test_grading():
     assert "3.5" not in feedback
 
 
+@pytest.mark.parametrize("claim", ["--values wram=2.5", "--q-values wram:slow=2.5", "--optimal-policy wram=slow"])
+def test_a_mistyped_state_is_an_error_or_a_verdict(claim):
+    assert "did you mean 'warm'" in run(f"verify racing_car {claim}", 2).stderr
+    assert "unreadable" in run(f"verify racing_car {claim} --complete", 1).stdout
+
+
 def test_evaluate_gives_the_closed_form():
     printed = run("evaluate recycling_robot --policy high=search,low=recharge").stdout
     assert "r_search/((1 - gamma)*(1 + gamma - alpha*gamma))" in printed
