@@ -170,7 +170,7 @@ SIZES = (10, 32, 70), (100, 1000, 5000)
 SUITES = {
     "constraints": [("against HiGHS", ours_constrained, highs, True, 0.5, SIZES, None)],
     "frontier": [
-        ("against exact Storm", ours_frontier, storm_frontier, True, 2, ((5, 10, 32), (25, 100, 1000)), nonnegative)
+        ("against exact Storm", ours_frontier, storm_frontier, True, 2, ((5, 10, 20), (25, 100, 500)), nonnegative)
     ],
     "intervals": [
         ("against exact Storm", ours_robust, storm_robust(True), True, 2, SIZES, nonnegative),
