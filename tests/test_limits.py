@@ -62,7 +62,7 @@ def meet_every_limit(folder):
             em.load(folder / name)
     with (folder / "large.json").open("wb") as file:
         file.truncate(40 * MAX_FILE_BYTES if os.name == "posix" else MAX_FILE_BYTES + 1)  # a sparse file
-    with pytest.raises(em.ExactMDPError, match="past the limit of 50,000,000 bytes"):
+    with pytest.raises(em.ExactMDPError, match="past the limit of 150,000,000 bytes"):
         em.load(folder / "large.json")
     for start, actions, outcomes, limit in SEARCHES:
         with pytest.raises(em.ExactMDPError, match=f"its limit of .*{limit}"):

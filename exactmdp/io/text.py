@@ -11,7 +11,8 @@ import charset_normalizer
 
 from exactmdp.errors import ExactMDPError, quote
 
-MAX_FILE_BYTES = 50_000_000
+MAX_FILE_BYTES = 150_000_000  # Jack's car rental takes 125,000,000 as JSON
+_BLOCK_BYTES = 2**20
 # Among the encodings that editors and spreadsheets write, with a sample too small to judge, so that UTF-8 wins whenever
 # it decodes. Judged as prose, names such as "↑β" would lose to cp1252.
 _DECODING: dict[str, Any] = {
@@ -35,14 +36,16 @@ def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
         raise ExactMDPError(f"max_bytes is {quote(max_bytes)}; give a whole number of bytes")
     try:
         with path.open("rb") as file:
-            data = file.read(min(max_bytes, path.stat().st_size or MAX_FILE_BYTES) + 1)  # a pipe has no size
+            data = bytearray()
+            while len(data) <= max_bytes and (block := file.read(_BLOCK_BYTES)):  # a pipe has no size to ask for
+                data += block
     except OSError as error:
         raise ExactMDPError(f"{path}: cannot be read ({error.strerror}); check the path") from None
     if len(data) > max_bytes:
         raise ExactMDPError(
             f"{path}: it is past the limit of {max_bytes:,} bytes; raise max_bytes in load, or use from_arrays"
         )
-    return data
+    return bytes(data)
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:

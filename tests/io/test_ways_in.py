@@ -1,7 +1,10 @@
 """Models as people already keep them."""
 
 import json
+import os
+import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -143,6 +146,15 @@ def test_the_size_limit_is_on_what_is_unpacked(name):
         archive.writestr("P.npy", bytes(2_000_000))
     with pytest.raises(em.ExactMDPError, match="unpacked, it is past the limit"):
         em.load(name, max_bytes=1_000_000)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_a_pipe_is_read_whole_past_the_default_limit(monkeypatch):
+    monkeypatch.setattr("exactmdp.io.text.MAX_FILE_BYTES", 60)
+    text = "state,action,next_state,probability,reward\n" + "".join(f"s,a{i},s,1,{i}\n" for i in range(10))
+    os.mkfifo("m.csv")
+    threading.Thread(target=Path("m.csv").write_text, args=[text], daemon=True).start()
+    assert len(em.load("m.csv", discount=0, max_bytes=10**30).actions("s")) == 10
 
 
 def test_saved_arrays():
