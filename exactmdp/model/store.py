@@ -12,6 +12,7 @@ import numpy as np
 from flint import fmpq
 
 from exactmdp.algebra.arrays import Array, Coded, filled, offsets, row_numbers, row_of
+from exactmdp.algebra.numbers import stored
 from exactmdp.errors import Place, quote, unknown
 
 Key = tuple[str, str]  # a kind of column, and the name of its reward or ""
@@ -108,12 +109,18 @@ class Store:
     def is_laid_out_like(self, other: Store) -> bool:
         """A quick proof that the transitions are the same. The same ones in another order do not pass."""
 
-        def arrays(store: Store) -> list[Array]:
-            columns = (store.actions, *store.columns())
-            return [store.first, store.starts, store.targets, *(a for c in columns for a in (c.table, c.indices))]
+        def agree(*columns: Coded) -> bool:
+            is_mixed = len({column.table.dtype for column in columns}) > 1  # floats beside what they were read as
+            return np.array_equal(*((column.map(stored) if is_mixed else column).dense() for column in columns))
 
-        same_kind = len({(s.rewards_by_entry, *s.by_entry, *s.by_choice) for s in (self, other)}) == 1
-        return same_kind and all(map(np.array_equal, arrays(self), arrays(other)))
+        def layout(store: Store) -> list[Array]:
+            return [store.first, store.starts, store.targets, store.actions.dense()]
+
+        return (
+            len({(s.rewards_by_entry, *s.by_entry, *s.by_choice) for s in (self, other)}) == 1
+            and all(map(np.array_equal, layout(self), layout(other)))
+            and all(map(agree, self.columns(), other.columns()))
+        )
 
     def columns(self) -> list[Coded]:
         return [self.probabilities, self.rewards, *self.by_entry.values(), *self.by_choice.values()]

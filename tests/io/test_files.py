@@ -250,3 +250,12 @@ def test_errors_in_json_give_the_line(tmp_path, outcomes, message):
 def test_a_path_that_holds_no_model(tmp_path, name, message):
     with pytest.raises(em.ExactMDPError, match=message):
         em.load(tmp_path / name)
+
+
+def test_a_reloaded_float_model_equals_its_original_and_no_other(tmp_path):
+    original = em.examples.car_rental(capacity=3, most_moved=1)
+    em.save(original, tmp_path / "jack.json")
+    loaded = em.load(tmp_path / "jack.json")
+    assert loaded == original
+    assert loaded != em.examples.car_rental(capacity=3, most_moved=1, rent=10.000001)
+    assert loaded != em.examples.car_rental(capacity=3, most_moved=1, returns=(3, 2.000001))
