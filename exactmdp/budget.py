@@ -4,8 +4,6 @@ Python sees Ctrl-C only between calls into C, and GMP aborts the interpreter whe
 may be long or large goes through ``guarded``, which runs it where it can be stopped.
 """
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import math
@@ -18,13 +16,11 @@ from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from numbers import Real
 from types import TracebackType
-from typing import TypeVar
 
 from exactmdp import memory, progress
 from exactmdp.errors import BudgetError, ExactMDPError, fixing, option, quote
 from exactmdp.thresholds import Thresholds
-
-T = TypeVar("T")
+lazy from exactmdp.worker import WorkerDiedError, in_worker
 
 _DEFAULTS = Thresholds()
 _LOOK_EVERY = 0.05  # seconds between looks at memory and the progress bar; a look takes 30 µs
@@ -166,7 +162,7 @@ def spend(work: float = 0, bits: float = 0, ahead: int = 0) -> None:
         budget.spend(work, bits, ahead)
 
 
-def guarded(work: float, bytes: float, function: Callable[..., T], *arguments: object) -> T:
+def guarded[T](work: float, bytes: float, function: Callable[..., T], *arguments: object) -> T:
     """One long call into C, with estimates of its work and its memory. Its arguments and result must pickle."""
     spend(work)
     budget, began = _current.get(None), time.monotonic()
@@ -174,8 +170,6 @@ def guarded(work: float, bytes: float, function: Callable[..., T], *arguments: o
     if budget is None or (work * _pace.get(function, 1e-9) < _LONGEST_STEP and bytes < room):
         result = function(*arguments)
     else:
-        from exactmdp.worker import WorkerDiedError, in_worker
-
         try:
             result = in_worker(function, *arguments, on_wait=spend, more_bytes=max(int(budget.bytes_left()), 0))
         except WorkerDiedError:
@@ -185,7 +179,7 @@ def guarded(work: float, bytes: float, function: Callable[..., T], *arguments: o
     return result
 
 
-def in_thread(function: Callable[[], T], cancel: Callable[[], object] | None = None) -> Callable[[], T]:
+def in_thread[T](function: Callable[[], T], cancel: Callable[[], object] | None = None) -> Callable[[], T]:
     """A long call that releases the GIL, and a way to its result.
 
     If the wait is cut short, the call is cancelled if it can be, and otherwise finishes unheeded. The thread keeps the

@@ -1,7 +1,5 @@
 """The errors that input can cause, and helpers that word them."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 import itertools

@@ -38,5 +38,5 @@ def generator(seed: object) -> np.random.Generator:
     """A NumPy generator is used as it is, and None draws a fresh seed."""
     try:
         return np.random.default_rng(seed)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ExactMDPError(f"seed: cannot use {quote(seed)}; give a whole number, 0 or more") from None

@@ -1,7 +1,5 @@
 """Importing the packages that only an extra installs."""
 
-from __future__ import annotations
-
 import importlib
 from typing import Any
 

@@ -4,19 +4,17 @@ import contextlib
 import sys
 from pathlib import Path
 
+lazy import psutil
+
 _RESERVE = 0.1  # of the whole, left for the step that crosses the limit and for whatever else runs
 
 
 def used() -> int:
-    import psutil
-
     return psutil.Process().memory_info().rss
 
 
 def available() -> float:
     """The least that the machine, a container and a limit on the address space leave."""
-    import psutil
-
     machine, own = psutil.virtual_memory(), psutil.Process()
     room = [machine.available - _RESERVE * min(machine.total, machine.available + own.memory_info().rss)]
     if sys.platform == "linux":

@@ -1,9 +1,9 @@
 """A progress bar for long runs."""
 
-from __future__ import annotations
-
 import sys
 from typing import Protocol
+
+lazy from tqdm import tqdm
 
 _DELAY_SECONDS = 1
 
@@ -22,8 +22,6 @@ def bar(description: str, total: int | None = None, show: bool | None = None) ->
         show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not show:
         return _Hidden()  # importing tqdm takes longer than most runs do
-    from tqdm import tqdm
-
     layout = None if total else "{desc} [{elapsed}]"
     return tqdm(desc=description, total=total, delay=_DELAY_SECONDS, leave=False, unit="", bar_format=layout)
 

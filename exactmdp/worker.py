@@ -1,7 +1,5 @@
 """Calling a function in another interpreter, so that native code can be stopped and its crash is an error."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import os
@@ -14,11 +12,9 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+lazy import resource
 
 from exactmdp.errors import ExactMDPError
-
-T = TypeVar("T")
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from exactmdp.worker import serve; serve()"
 _ANSWER = b"exactmdp answers\n"  # what comes before this line is noise, as from a sitecustomize that prints
@@ -39,7 +35,7 @@ class WorkerDiedError(ExactMDPError):
         return f"the worker process died with status {self.status}; memory may be short, so try a smaller model"
 
 
-def in_worker(
+def in_worker[T](
     function: Callable[..., T],
     *arguments: object,
     on_wait: Callable[[], object] | None = None,
@@ -148,8 +144,6 @@ def _capped(more_bytes: int | None) -> Iterator[None]:
     if sys.platform != "linux" or more_bytes is None:
         yield
         return
-    import resource
-
     before = resource.getrlimit(resource.RLIMIT_AS)
     held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     cap = min([held + more_bytes, *(limit for limit in before if limit != resource.RLIM_INFINITY)])

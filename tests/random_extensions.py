@@ -209,7 +209,7 @@ def best_mixture(points, limits):
         [
             p
             for p in set(points)
-            if not any(q != p and q[0] >= p[0] and all(map(Fraction.__le__, q[1:], p[1:])) for q in points)
+            if not any(q != p and q[0] >= p[0] and all(map(Fraction.__le__, q[1:], p[1:], strict=True)) for q in points)
         ],
         None,
     )
@@ -223,7 +223,7 @@ def best_mixture(points, limits):
             except StopIteration:
                 continue
             mixed = [sum(share * p[i] for p, share in shares.items()) for i in range(len(limits) + 1)]
-            if min(shares.values()) >= 0 and all(map(Fraction.__le__, mixed[1:], limits)):
+            if min(shares.values()) >= 0 and all(map(Fraction.__le__, mixed[1:], limits, strict=True)):
                 best = mixed[0] if best is None else max(best, mixed[0])
     return best
 
@@ -264,7 +264,7 @@ def check_constraints(seed):
         return "infeasible"
     reached = totals(as_policy(solution.policy))
     assert reached[0] == expected == signs[0] * as_fraction(solution.initial_value)
-    assert all(map(Fraction.__le__, reached[1:], limits))
+    assert all(map(Fraction.__le__, reached[1:], limits, strict=True))
     assert sum(isinstance(entry, dict) for entry in solution.policy.values()) <= len(limits)
     for name in names:
         assert_values(
@@ -457,7 +457,7 @@ def check_intervals(seed):
         def q(listed):
             worth = [r + discount * values[t] for _, t, r in listed]
             return reply(
-                sum(map(Fraction.__mul__, map(Fraction, p), worth))
+                sum(map(Fraction.__mul__, map(Fraction, p), worth, strict=True))
                 for p in vertices(tuple(ends for ends, _, _ in listed))
             )
 

@@ -36,7 +36,7 @@ def entries(heading, text):
 def markdown(docstring):
     text, _, example = docstring.replace("Examples\n--------\n", "").partition(">>>")
     opening, *sections = _SECTION.split(text)
-    parts = [prose(opening.strip()), *map(entries, sections[::2], sections[1::2])]
+    parts = [prose(opening.strip()), *map(entries, sections[::2], sections[1::2], strict=True)]
     return "\n\n".join([*parts, f"```pycon\n>>>{example}\n```"] if example else parts)
 
 

@@ -1,20 +1,18 @@
 """Arrays of field elements, and arrays cut into rows by a vector of start offsets."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpz
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Element: TypeAlias = Any  # a member of some field: an fmpq, a FLINT polynomial or a Ratio
-Vector: TypeAlias = Any  # an object array of elements, or Balls
+type Array = NDArray[Any]
+type Element = Any  # a member of some field: an fmpq, a FLINT polynomial or a Ratio
+type Vector = Any  # an object array of elements, or Balls
 
 _LONG_ROW = 12
 _SLICE = 1 << 15

@@ -1,7 +1,5 @@
 """Vectors of floats that each carry a true bound on their error."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

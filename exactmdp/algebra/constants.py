@@ -1,7 +1,5 @@
 """Irrational constants: enclosing them in intervals, recognising zero, and rounding to floats."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

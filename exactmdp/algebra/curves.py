@@ -4,8 +4,6 @@ They offer what ``Algebraic`` asks of an ``fmpz_poly``. Signs come from interval
 Whatever neither settles raises ``UndecidedError``.
 """
 
-from __future__ import annotations
-
 import collections
 import functools
 import itertools

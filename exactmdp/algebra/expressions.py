@@ -1,7 +1,5 @@
 """FLINT values as SymPy expressions that a person would write."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator
@@ -66,7 +64,7 @@ def _can_build_directly() -> bool:
         return built == [_public_sum(terms_of(polynomial), symbols) for polynomial in sums] and (
             _built_product(fmpq(-2, 3), pieces) == _public_product(fmpq(-2, 3), pieces)
         )
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return False
 
 

@@ -1,7 +1,5 @@
 """The arithmetic that every algorithm is written over: rationals, rational functions, and floats with error bounds."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator
@@ -130,7 +128,7 @@ class ExactField:
         return left + right
 
     def divide(self, top: Vector, bottom: Vector) -> Vector:
-        return objects(map(divide, top, bottom))
+        return objects(map(divide, top, bottom, strict=True))
 
     def product(self, matrix: Matrix, vector: Vector) -> Vector:
         return reduce_rows(np.add, matrix.weights.dense() * vector[matrix.columns], matrix.starts, 0)

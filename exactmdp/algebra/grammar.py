@@ -3,23 +3,22 @@
 Each node carries a bound on what it expands to, so that ``9^9^9`` is refused before any work is done.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import re
 from contextvars import ContextVar
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn
 
 import sympy
 from flint import fmpq, fmpq_poly, fmpz
 from sympy.logic.boolalg import Boolean
+lazy import lark
 
 from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.roots import nearest_root, real_roots
 from exactmdp.errors import ExactMDPError, quote
 
-Number: TypeAlias = Any  # an fmpq, or a SymPy expression that is not a rational number
+type Number = Any  # an fmpq, or a SymPy expression that is not a rational number
 
 MAX_NUMBER_LENGTH = 2_000_000
 MAX_EXPRESSION_LENGTH = 100_000
@@ -306,8 +305,6 @@ def check_substitution(value: sympy.Expr, changes: dict[sympy.Symbol, Any]) -> N
 
 @functools.cache
 def _parser() -> Any:
-    import lark
-
     return lark.Lark(_GRAMMAR, parser="lalr", start=["sum", "relation"], transformer=_Builder())
 
 
@@ -319,8 +316,6 @@ def plain(text: str) -> str:
 
 
 def _parse(text: str, start: str, hint: str) -> Any:
-    import lark
-
     if len(text) > MAX_EXPRESSION_LENGTH:
         _refuse("its length", MAX_EXPRESSION_LENGTH)
     _work_done.set(0)
@@ -328,7 +323,7 @@ def _parse(text: str, start: str, hint: str) -> Any:
         return _parser().parse(text, start=start)
     except ExactMDPError:
         raise
-    except (ValueError, OverflowError):  # SymPy's factoring fails on some long numbers, as in sqrt(9 - 1e-300)
+    except ValueError, OverflowError:  # SymPy's factoring fails on some long numbers, as in sqrt(9 - 1e-300)
         raise ExactMDPError(
             "SymPy cannot simplify it; write smaller numbers under its roots and in its powers"
         ) from None

@@ -1,7 +1,5 @@
 """A sparse matrix over any field, and its strongly connected components."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Reading one number, whatever its type, as what its writer meant."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from decimal import Decimal
@@ -56,7 +54,7 @@ def simplest_between(low: fmpq, high: fmpq, largest_denominator: float = math.in
 
 
 def exact_float(value: float | np.floating) -> fmpq:
-    return fmpq(*(value if isinstance(value, np.floating) else float(value)).as_integer_ratio())
+    return fmpq(*(value if isinstance(value, np.longdouble) else float(value)).as_integer_ratio())
 
 
 def read_float(value: Any, *, measured: bool = False) -> Reading:

@@ -4,8 +4,6 @@ An order on rational functions notes each sign that it gives out. An answer comp
 those signs do, which is how one solver serves both a single point and a whole region.
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Mapping

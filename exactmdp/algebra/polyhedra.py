@@ -4,12 +4,10 @@ A point x is any positive multiple of (x, 1), and a direction is (x, 0). A *row*
 polyhedron is then a cone, and is kept as the rays and lines that generate it, so it may be unbounded.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -20,14 +18,14 @@ from exactmdp.algebra.numbers import simplest_between
 from exactmdp.algebra.ratio import SCALARS, Ratio, terms_of
 from exactmdp.budget import spend
 
-Row: TypeAlias = tuple[fmpz, ...]
+type Row = tuple[fmpz, ...]
 
 _ROUNDING = 1e-13  # of a short sum of products of floats, relative to the sum of their sizes
 _UNDERFLOW = 1e-280
 
 
 def dot(a: Sequence[fmpz], b: Sequence[fmpz]) -> fmpz:
-    return sum(map(operator.mul, a, b))
+    return sum(map(operator.mul, a, b, strict=True))
 
 
 def primitive(entries: Iterable[fmpz]) -> Row:

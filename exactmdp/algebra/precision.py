@@ -1,7 +1,5 @@
 """FLINT's working precision, which is one setting for the whole process."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections.abc import Iterator

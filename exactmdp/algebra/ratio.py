@@ -3,8 +3,6 @@
 Arithmetic returns a bare polynomial whenever the denominator is constant, so the common case runs in C.
 """
 
-from __future__ import annotations
-
 import copyreg
 from typing import Any
 
@@ -13,7 +11,7 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_mpoly,
 from exactmdp.algebra.arrays import Element
 from exactmdp.algebra.costly import gcd, product, quotient
 
-Terms = list[tuple[tuple[int, ...], fmpq]]
+type Terms = list[tuple[tuple[int, ...], fmpq]]
 SCALARS = (fmpq, fmpz, int)
 
 

@@ -1,7 +1,5 @@
 """Real algebraic numbers: isolating them by Descartes' rule, comparing them, and presenting them."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterator

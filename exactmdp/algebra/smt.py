@@ -1,15 +1,13 @@
 """Small questions about polynomial inequalities, put to z3."""
 
-from __future__ import annotations
-
-import importlib
 import threading
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flint import fmpq
+lazy import z3
 
 from exactmdp.algebra.numbers import simplest_between
 from exactmdp.algebra.ratio import terms_of
@@ -17,12 +15,9 @@ from exactmdp.algebra.roots import sign
 from exactmdp.budget import in_thread, spend
 from exactmdp.errors import UndecidedError
 
-if TYPE_CHECKING:
-    import z3
-
-Inequality = tuple[Any, bool]  # a polynomial that is > 0 if the flag is set, and >= 0 otherwise
-Point = tuple[fmpq, ...]
-Lattice = tuple[int, int]  # the integers step * k + offset
+type Inequality = tuple[Any, bool]  # a polynomial that is > 0 if the flag is set, and >= 0 otherwise
+type Point = tuple[fmpq, ...]
+type Lattice = tuple[int, int]  # the integers step * k + offset
 
 QUICK = 300_000  # z3's own units of work, so that an answer does not depend on the machine's speed
 THOROUGH = 100_000_000
@@ -45,16 +40,12 @@ class Prover:
         self._atoms: dict[tuple[str, bool], Any] = {}
 
     @cached_property
-    def _z3(self) -> Any:
-        return importlib.import_module("z3")
-
-    @cached_property
     def _context(self) -> z3.Context:
-        return self._z3.Context()  # a shared one would let earlier questions change the points that come back
+        return z3.Context()  # a shared one would let earlier questions change the points that come back
 
     @cached_property
     def _variables(self) -> list[z3.ArithRef]:
-        return [self._z3.Real(f"x{i}", self._context) for i in range(self._count)]
+        return [z3.Real(f"x{i}", self._context) for i in range(self._count)]
 
     def _atom(self, inequality: Inequality) -> Any:
         polynomial, strict = inequality
@@ -67,11 +58,10 @@ class Prover:
                 terms.append(f"(* 1.0 {number if c > 0 else f'(- {number})'}{variables})")
             source = f"(assert ({'>' if strict else '>='} (+ 0.0 {' '.join(terms)}) 0.0))"
             names = {f"x{i}": v for i, v in enumerate(self._variables)}
-            self._atoms[key] = self._z3.parse_smt2_string(source, decls=names, ctx=self._context)[0]
+            self._atoms[key] = z3.parse_smt2_string(source, decls=names, ctx=self._context)[0]
         return self._atoms[key]
 
     def _satisfiable(self, inequalities: Sequence[Inequality], effort: int, *more: z3.BoolRef) -> bool:
-        z3 = self._z3
         spend()
         self._solver = z3.Solver(ctx=self._context) if more else z3.Tactic("qfnra-nlsat", self._context).solver()
         self._solver.set(
@@ -90,7 +80,7 @@ class Prover:
         """The last question's witness, to so many digits where it is irrational."""
         model = self._solver.model()
         values = (model.eval(variable, model_completion=True) for variable in self._variables)
-        near = (Fraction((v.approx(digits) if self._z3.is_algebraic_value(v) else v).as_fraction()) for v in values)
+        near = (Fraction((v.approx(digits) if z3.is_algebraic_value(v) else v).as_fraction()) for v in values)
         return [fmpq(x.numerator, x.denominator) for x in near]
 
     def possible(self, inequalities: Sequence[Inequality], effort: int = THOROUGH) -> bool:
@@ -123,7 +113,7 @@ class Prover:
         """A rational point that meets them all, with some coordinates on lattices; None if there is no real one."""
         with self._lock:
             self._on_lattices = [
-                variable == lattice[0] * self._z3.ToReal(self._z3.FreshInt(ctx=self._context)) + lattice[1]
+                variable == lattice[0] * z3.ToReal(z3.FreshInt(ctx=self._context)) + lattice[1]
                 for variable, lattice in zip(self._variables, lattices, strict=True)
                 if lattice
             ]

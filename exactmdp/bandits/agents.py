@@ -6,7 +6,6 @@ each run, and ``cells`` are the flat positions of the arms that they pulled.
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import TypeAlias
 
 import numpy as np
 import sympy
@@ -17,7 +16,7 @@ from exactmdp.bandits.arms import Bernoulli, Contextual, Gaussian, listed, read_
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.experiments import as_float, toward, within
 
-Learners: TypeAlias = Array | slice  # columns of a memory
+type Learners = Array | slice  # columns of a memory
 
 
 def sample_average(

@@ -18,7 +18,7 @@ from exactmdp.model.builders import MAX_EXPLORED_STATES, explore
 from exactmdp.model.mdp import MDP
 from exactmdp.results.evaluation import evaluate
 
-Counts = tuple[tuple[int, int], ...]  # each arm's successes and failures
+type Counts = tuple[tuple[int, int], ...]  # each arm's successes and failures
 
 
 def bayesian_mdp(

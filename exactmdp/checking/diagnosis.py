@@ -4,8 +4,6 @@ Each mistake is made on purpose, in floats, and its values are held against the 
 a hint for whoever made them. No verdict rests on it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math
@@ -32,8 +30,8 @@ from exactmdp.results.solution import solve
 from exactmdp.results.traces import Step
 from exactmdp.solvers.problem import compile_problem, final_values, float_field
 
-Entry = tuple[str, Hashable]  # a table's name, and a key in it
-Mistake = tuple[str, Array]  # its sentence, and what it gives for the entries
+type Entry = tuple[str, Hashable]  # a table's name, and a key in it
+type Mistake = tuple[str, Array]  # its sentence, and what it gives for the entries
 
 _MOST_SWEEPS, _EARLY_SWEEPS, _SWEPT_ENTRIES = 2_000, 10, 50_000_000
 _MOST_POLICIES, _SOLVED_ENTRIES = 64, 20_000

@@ -18,7 +18,7 @@ from exactmdp.display import printing
 from exactmdp.errors import ExactMDPError, UndecidedError, fixing
 from exactmdp.model.domain import Constraint, Domain, nonzero_divisors, read_assumptions
 
-Point = dict[str, sympy.Expr]
+type Point = dict[str, sympy.Expr]
 
 _TRIED_POINTS = 12
 _BY_CASES = (sympy.Piecewise, sympy.Max, sympy.Min, sympy.Abs)

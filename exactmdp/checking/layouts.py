@@ -19,7 +19,7 @@ _NO_CLAIM = "."  # in a grid
 _TYPED_ARROWS = {"^": "↑", "v": "↓", ">": "→", "<": "←"}
 _FORMS = "{state: value}, a list in the order of mdp.states, or the rows of a grid"
 
-Entry = tuple[Hashable, ...] | Mapping[Hashable, object]  # actions that tie, or a mixture
+type Entry = tuple[Hashable, ...] | Mapping[Hashable, object]  # actions that tie, or a mixture
 
 
 def is_blank(cell: object) -> bool:

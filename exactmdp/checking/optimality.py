@@ -24,7 +24,7 @@ from exactmdp.results.evaluation import evaluate
 from exactmdp.results.solution import Region, Solution, solve
 from exactmdp.solvers.criteria import criterion_of
 
-Choices = dict[Hashable, Entry]
+type Choices = dict[Hashable, Entry]
 
 
 def read_choices(

@@ -118,7 +118,7 @@ class Report(tables.Displayed):
         is_wrong = any(check.verdict is Verdict.WRONG for check in self.checks)
         return self._diagnose(self._hides_truth) if self._diagnose is not None and is_wrong else None
 
-    def feedback(self) -> "Report":
+    def feedback(self) -> Report:
         """The verdicts and the diagnosis, with nothing that holds a true value or action, to give to a student.
 
         A mistake that could simply be undone, such as the wrong sign, is only hinted at.

@@ -6,8 +6,6 @@ equivalent states have the same expected rewards and the same probabilities of e
 the same value. This covers repeated actions, symmetries and paths of equal length.
 """
 
-from __future__ import annotations
-
 import collections
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
@@ -21,8 +19,8 @@ from exactmdp.results.solution import Solution
 from exactmdp.results.values import Values
 from exactmdp.solvers.criteria import criterion_of
 
-Actions = Mapping[Hashable, Iterable[Hashable]]
-Partition = Mapping[Hashable, Hashable]  # each state's class
+type Actions = Mapping[Hashable, Iterable[Hashable]]
+type Partition = Mapping[Hashable, Hashable]  # each state's class
 
 
 def choice_mask(mdp: MDP, actions: Actions) -> Array:

@@ -246,7 +246,7 @@ def _exceptional_difference(
             there = result.at({symbol: value})
         except UndecidedError:
             raise
-        except (ExactMDPError, TypeError):  # outside the domain, or at a division by zero
+        except ExactMDPError, TypeError:  # outside the domain, or at a division by zero
             continue
         if (claim := _with_values(claimed, {symbol.name: value})) is sympy.nan:
             continue

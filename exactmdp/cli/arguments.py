@@ -1,12 +1,8 @@
 """Lists and ``name=value`` pairs, as they are typed on a command line."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from exactmdp.errors import error_at, quote
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 def split(text: str, separator: str = ",") -> list[str]:
@@ -36,7 +32,7 @@ def pairs(texts: Iterable[str], option: str) -> list[tuple[str, str]]:
     return found
 
 
-def add_once(found: dict[K, V], key: K, value: V, option: str) -> None:
+def add_once[K, V](found: dict[K, V], key: K, value: V, option: str) -> None:
     if key in found:
         raise error_at(option, f"{quote(key)} is given twice; give it once")
     found[key] = value

@@ -8,6 +8,8 @@ import click
 import exactmdp as em
 from exactmdp.cli import options
 from exactmdp.cli.arguments import items
+lazy from exactmdp.cli.claims import Claims
+lazy from exactmdp.cli.models import open_model
 
 CLAIM_IS_WRONG = 1
 
@@ -56,9 +58,6 @@ def verify(
       exactmdp verify racing_car --sweep 2 --values cool=2.75,warm=1.75 --complete
       exactmdp verify left_or_right --set discount=gamma --breakpoints 1/2
     """
-    from exactmdp.cli.claims import Claims
-    from exactmdp.cli.models import open_model
-
     if not (values or q_values or optimal_policy or breakpoints or bias):
         raise click.UsageError(
             "there is nothing to judge; give --values, --q-values, --optimal-policy or --breakpoints"
@@ -102,9 +101,6 @@ def equations(
       exactmdp equations recycling_robot
       exactmdp equations recycling_robot --policy high=search,low=recharge --form q --format latex
     """
-    from exactmdp.cli.claims import Claims
-    from exactmdp.cli.models import open_model
-
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     found = em.bellman_equations(mdp, Claims(mdp).policy(policy) if policy else None, form=form)
     options.show(found, format_name, output, places)

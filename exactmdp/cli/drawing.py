@@ -1,27 +1,26 @@
 """The subcommand ``plot``."""
 
-from __future__ import annotations
-
 import io
 import sys
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 import exactmdp as em
 from exactmdp.cli import options
 from exactmdp.cli.arguments import add_once, assignments, extents, items, pairs, split
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.extras import require
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from exactmdp.cli.claims import Claims
-    from exactmdp.model.mdp import MDP
-    from exactmdp.results.traces import Trace
+lazy from exactmdp.cli.claims import Claims
+lazy from exactmdp.cli.models import open_model
+lazy from exactmdp.io.files import format_of
+lazy from exactmdp.io.text import as_path, write_bytes
+lazy from exactmdp.model.mdp import MDP
+lazy from exactmdp.plot.boards import has_pairs
+lazy from exactmdp.results.traces import Trace
 
 _FORMATS = ("svg", "png", "pdf", "dot")
 _TRACE_OPTIONS = ("--sweeps", "--rounds", "--step")
@@ -87,11 +86,6 @@ def plot(
       exactmdp plot world_4x3 --set step_reward=r --assume 'r < 0' --range r=-2:0 -o values.svg
       exactmdp plot recycling_robot --kind graph --format dot
     """
-    from exactmdp.cli.claims import Claims
-    from exactmdp.cli.models import open_model
-    from exactmdp.io.files import format_of
-    from exactmdp.io.text import as_path, write_bytes
-
     formats = {f".{name}": name for name in _FORMATS}
     format_name = format_name or (format_of(as_path(output), formats) if output else "svg")
     if not output and format_name != "dot" and sys.stdout.isatty():
@@ -129,8 +123,6 @@ def plot(
 
 
 def _usual_kind(mdp: MDP, used: list[str]) -> str:
-    from exactmdp.plot.boards import has_pairs
-
     if "--position" in used or "--goal" in used:
         return "graph" if "--position" in used else "frontier"
     if {"--show", "--label", *_TRACE_OPTIONS}.intersection(used):

@@ -8,6 +8,8 @@ import click
 import exactmdp as em
 from exactmdp.cli import options
 from exactmdp.cli.arguments import assignments
+lazy from exactmdp.cli.claims import Claims
+lazy from exactmdp.cli.models import open_model
 
 
 @click.command(short_help="Show the working behind an answer.")
@@ -44,9 +46,6 @@ def explain(
       exactmdp explain world_4x3 --sweep 2 --start '(4,3)=1,(4,2)=-1' --state '(3,3)'
       exactmdp explain left_or_right --set discount=gamma --format latex
     """
-    from exactmdp.cli.claims import Claims
-    from exactmdp.cli.models import open_model
-
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     claims = Claims(mdp)
     result: object = claims.step(sweep, round_number, start, policy)

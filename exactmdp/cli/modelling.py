@@ -8,6 +8,9 @@ import click
 
 import exactmdp as em
 from exactmdp.cli import options
+lazy from exactmdp.cli.models import constants_of, example, open_model
+lazy from exactmdp.display.tables import Table
+lazy from exactmdp.io.files import MODEL_FORMATS, format_of, model_text
 
 
 @click.command(short_help="Write a model as YAML, JSON or CSV.")
@@ -22,9 +25,6 @@ def convert(*, target: str | None, format_name: str | None, output: str | None, 
       exactmdp convert recycling_robot robot.yaml
       exactmdp convert gym:FrozenLake-v1 --discount 0.9 --format csv
     """
-    from exactmdp.cli.models import open_model
-    from exactmdp.io.files import MODEL_FORMATS, format_of, model_text
-
     if target and output:
         raise click.UsageError("give FILE or --output, not both")
     file = target or output
@@ -43,9 +43,6 @@ def examples(*, name: str | None, format_name: str | None, output: str | None) -
       exactmdp examples
       exactmdp examples world_4x3
     """
-    from exactmdp.cli.models import constants_of, example
-    from exactmdp.display.tables import Table
-
     if name is None:
         rows = [[key, (build.__doc__ or "").partition("\n")[0]] for key, build in em.examples.CATALOGUE.items()]
         table = Table("", ["name", "model"], rows)

@@ -3,15 +3,17 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 import click
 
 from exactmdp.budget import limits
 from exactmdp.criteria import CRITERIA
+lazy from exactmdp.io.export import export, for_reading
+lazy from exactmdp.io.files import RESULT_FORMATS, format_of
+lazy from exactmdp.io.text import as_path, write_text
 
-Command: TypeAlias = Callable[..., None]
-Decorator: TypeAlias = Callable[[Command], Command]
+type Command = Callable[..., None]
+type Decorator = Callable[[Command], Command]
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -108,21 +110,15 @@ tables = together(output(*TABLE_FORMATS), places)
 
 def table_format(format_name: str | None, file: str | None) -> str | None:
     """None if nothing names a format, so that the output is for reading at once."""
-    from exactmdp.io.files import RESULT_FORMATS, format_of
-
     return format_name or (format_of(Path(file), RESULT_FORMATS) if file else None)
 
 
 def show(result: object, format_name: str | None, file: str | None, places: int | None) -> None:
-    from exactmdp.io.export import export, for_reading
-
     is_default = format_name is None and places is None
     emit(for_reading(result) if is_default else export(result, format_name or "text", places=places), file)
 
 
 def emit(text: str, file: str | None) -> None:
-    from exactmdp.io.text import as_path, write_text
-
     if file:
         write_text(as_path(file), text)
     else:

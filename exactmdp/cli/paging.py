@@ -8,6 +8,8 @@ import click
 import exactmdp as em
 from exactmdp.cli import options
 from exactmdp.cli.arguments import assignments, extents
+lazy from exactmdp.cli.claims import Claims
+lazy from exactmdp.cli.models import open_model
 
 
 @click.command(short_help="Write an interactive page that needs no network.")
@@ -40,9 +42,6 @@ def page(
       exactmdp page recycling_robot --title 'The recycling robot' -o robot.html
       exactmdp page gridworld_5x5 --policy uniform -o grid.html
     """
-    from exactmdp.cli.claims import Claims
-    from exactmdp.cli.models import open_model
-
     mdp = open_model(**model)
     chosen = Claims(mdp).policy(policy) if policy else None
     made = em.page(mdp, ranges=extents(ranges), policy=chosen, at=assignments(at, "--at"), title=title, sweeps=sweeps)

@@ -1,7 +1,5 @@
 """The subcommands ``solve`` and ``evaluate``."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +8,9 @@ import click
 import exactmdp as em
 from exactmdp.cli import options
 from exactmdp.cli.arguments import assignments, items
+lazy from exactmdp.cli.claims import Claims
+lazy from exactmdp.cli.models import open_model
+lazy from exactmdp.display import tables
 
 _TABLES = {"q": "q_values", "c": "continuation_values", "stationary": "stationary_distribution"}
 _TABLES |= {name: name for name in ("advantages", "variance", "visits", "occupancy", "classes", "totals", "resolved")}
@@ -25,9 +26,6 @@ _question = options.together(
 
 
 def _asked(result: em.Solution | em.Evaluation, table: str | None, hitting: Sequence[str], steps: str | None) -> object:
-    from exactmdp.cli.claims import Claims
-    from exactmdp.display import tables
-
     if (table is not None) + bool(hitting) + (steps is not None) > 1:
         raise click.UsageError("give one of --table, --hitting and --steps")
     if steps is not None:
@@ -81,8 +79,6 @@ def solve(
       exactmdp solve world_4x3 --set step_reward=r --at r=-0.04
       exactmdp solve gym:FrozenLake-v1 --discount 1 --format json
     """
-    from exactmdp.cli.models import open_model
-
     format_name = options.table_format(format_name, output)
     mdp, point = open_model(**model), assignments(at, "--at") or None
     budget: dict[str, Any] = {} if max_regions is None else {"max_regions": max_regions}
@@ -118,9 +114,6 @@ def evaluate(
       exactmdp evaluate gridworld_5x5 --policy uniform --format latex
       exactmdp evaluate gamblers_ruin --hitting 0
     """
-    from exactmdp.cli.claims import Claims
-    from exactmdp.cli.models import open_model
-
     format_name, mdp = options.table_format(format_name, output), open_model(**model)
     result = em.evaluate(mdp, Claims(mdp).policy(policy), method=method, tolerance=tolerance)
     _show(result, _asked(result, table, hitting, steps), format_name, output, places)
@@ -139,8 +132,6 @@ def frontier(
     Examples:
       exactmdp frontier hiv_therapy --goal life_years=max,cost=min
     """
-    from exactmdp.cli.models import open_model
-
     format_name = options.table_format(format_name, output)
     options.show(
         em.frontier(open_model(goals=goals, **model), assignments(goals, "--goal")), format_name, output, places

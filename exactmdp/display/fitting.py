@@ -3,8 +3,6 @@
 Widths are in points, for the 10pt Computer Modern of a plain ``article``. Each is an upper estimate.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterator, Sequence

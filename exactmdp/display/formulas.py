@@ -1,13 +1,10 @@
 """Formulas, conditions and sentences in each format. A ``str`` is always text, whatever it holds."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import sympy
 from sympy.logic.boolalg import Boolean
@@ -66,7 +63,7 @@ def condition_lines(condition: Boolean, rule: Rule | None = None) -> list[Formul
     return lines
 
 
-Part: TypeAlias = str | Formula
+type Part = str | Formula
 
 
 def html_text(text: str) -> str:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from typing import TypeAlias
 
 import sympy
 from flint import fmpz
@@ -17,7 +16,7 @@ from exactmdp.algebra.expressions import to_sympy
 from exactmdp.algebra.roots import root_text
 from exactmdp.display import tex
 
-Rule: TypeAlias = Callable[[sympy.Expr], str | None]  # the decimal for a constant, or None to leave it exact
+type Rule = Callable[[sympy.Expr], str | None]  # the decimal for a constant, or None to leave it exact
 
 _TEX_NAME = re.compile(r"(\\[A-Za-z]+|[A-Za-z0-9_^{},+*' -])+")
 _TEX_COMMANDS = {*tex.LETTERS, *tex.ACCENTS, *tex.FONTS, r"\text", r"\mathrm", r"\max", r"\min"}

@@ -1,13 +1,11 @@
 """Tables of names and values, as text, HTML, LaTeX and Markdown. A cell that is a ``str`` always stays text."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeGuard
+from typing import TypeGuard
 
 import sympy
 from sympy.logic.boolalg import Boolean
@@ -19,7 +17,7 @@ from exactmdp.display.formulas import Formula, Part, Printed, Sentence, conditio
 from exactmdp.display.tabulars import tabulars
 from exactmdp.errors import ExactMDPError
 
-Grid: TypeAlias = Sequence[Sequence[Hashable]]  # rows of states, with None for a wall
+type Grid = Sequence[Sequence[Hashable]]  # rows of states, with None for a wall
 
 SHOWN_ROWS = 30
 _GRID_SIDE = 25

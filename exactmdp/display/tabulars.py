@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from exactmdp.display import fitting, tex
 from exactmdp.display.formulas import Part
 
-Cell = Sequence[Part]  # its lines
+type Cell = Sequence[Part]  # its lines
 
 _GAP, _NARROW_GAP = 12.0, 6.0
 _FOOTNOTE_SIZE = 0.86

@@ -1,7 +1,5 @@
 """The part of TeX's mathematics that the printers write, read into a tree for measuring and for MathML."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from typing import NamedTuple

@@ -1,16 +1,13 @@
 """What the sources print for the example models, as claims that ``verify`` can judge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from exactmdp.examples import courses, operations_research, russell_norvig, sutton_barto
 from exactmdp.model.mdp import MDP
-
-if TYPE_CHECKING:
-    from exactmdp.checking.report import Report
+lazy from exactmdp.checking.report import Report
+lazy from exactmdp.checking.verification import verify  # building a model should not load the solvers
 
 OWN, COPY, REPORT = "the authors' own file", "a third party's copy", "a secondary report"
 
@@ -53,8 +50,6 @@ class Printed:
 
     def verify(self) -> Report:
         """The verdict on each printed number."""
-        from exactmdp.checking.verification import verify  # building a model should not load the solvers
-
         return verify(self.model(), **self.claims)
 
 

@@ -10,8 +10,8 @@ from exactmdp.model.builders import explore, from_rates
 from exactmdp.model.mdp import MDP
 from exactmdp.model.substitution import number
 
-Chains = tuple[int, int, str]  # the attacker's blocks, the others', and whether a race can be started or is on
-Outcome = tuple[object, object, Mapping[str, object]]
+type Chains = tuple[int, int, str]  # the attacker's blocks, the others', and whether a race can be started or is on
+type Outcome = tuple[object, object, Mapping[str, object]]
 
 _HIV_COUNTS = {
     "A": {"A": 1251, "B": 350, "C": 116, "dead": 17},

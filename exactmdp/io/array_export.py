@@ -133,7 +133,7 @@ def _pairs(mdp: MDP, exact: bool) -> tuple[Array, Array, Array, tuple[Array, Arr
     ends = owners[loops]
     if (rewards[loops] != 0).any():
         loops, ends = np.append(loops, len(owners)), np.full(len(loops) + 1, len(store.states))
-        owners, actions = np.append(owners, len(store.states)), np.append(actions, 0)
+        owners, actions = np.append(owners, [len(store.states)]), np.append(actions, [0])
         rewards = np.append(rewards, _constant(1, 0, exact))
     shares = np.append(shares, _constant(len(loops), 1, exact))
     return owners, actions, rewards, (np.append(rows, loops), np.append(store.targets, ends), shares)

@@ -1,12 +1,10 @@
 """Models from arrays, in the layouts of pymdptoolbox and QuantEcon."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,8 +21,8 @@ from exactmdp.model.store import Store
 LAYOUTS = ("action-first", "state-first", "pairs")
 _SHAPES_OF_P = {"action-first": "(A, S, S)", "state-first": "(S, A, S)", "pairs": "(L, S)"}
 
-_Matrix: TypeAlias = "Array | sparse.sparray"
-_Arrays: TypeAlias = "_Matrix | list[_Matrix]"
+type _Matrix = "Array | sparse.sparray"
+type _Arrays = "_Matrix | list[_Matrix]"
 
 
 class _Rows(NamedTuple):
@@ -156,7 +154,7 @@ def _array(given: Any, name: str) -> _Arrays:
         return parts
     try:
         array = np.asarray(given)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ExactMDPError(f"{name} has rows of different lengths; fill the short ones with 0") from None
     # NumPy would turn numbers that stand beside text into text, and long integers beside floats into floats.
     if array.dtype.kind not in "biuf" or (listed and (np.abs(array[np.isfinite(array)]) >= 2.0**53).any()):
@@ -407,7 +405,7 @@ def _store(
             mark = (
                 "give it the reward -inf if the action is unavailable" if has_others else "list the state in terminal"
             )
-            place = store.choice_place(choice)
+            place = store.choice_place(int(choice))
             raise error_at(
                 place if len(named.table) > 1 else Place.of(place.names[0]),
                 f"its row is all zeros; {mark}, or make the row sum to 1",

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from python_calamine import CalamineWorkbook
+lazy from scipy.io import loadmat, whosmat
 
 from exactmdp.errors import ExactMDPError, listing, quote
 from exactmdp.io.trees import LineError, Tree, name_text
@@ -31,7 +33,7 @@ def _as_text(rows: Iterable[Sequence[str]]) -> str:
 def _reading(kind: str) -> Iterator[None]:
     try:
         yield
-    except (ExactMDPError, MemoryError):
+    except ExactMDPError, MemoryError:
         raise
     except Exception as error:  # each library has its own kinds, for every way in which a file can be damaged
         raise ExactMDPError(f"it cannot be read as {kind} ({error}); save it again in that format") from None
@@ -57,8 +59,6 @@ def _cell(value: object) -> str:
 
 def sheets_of(data: bytes, max_bytes: int) -> dict[str, str]:
     """Each sheet that has something on it. A formula counts by the value that was saved with it, and is never run."""
-    from python_calamine import CalamineWorkbook
-
     with _reading("an .xlsx workbook"):
         archive = _archive(data, max_bytes)
         for name in archive.namelist():
@@ -110,8 +110,6 @@ def records_text(records: Sequence[Tree]) -> str:
 def arrays_of(data: bytes, kind: str, max_bytes: int) -> dict[str, Any]:
     """The arrays in an ``.npz`` or a ``.mat`` file, by name. Pickled objects are refused."""
     if kind == "mat":
-        from scipy.io import loadmat, whosmat
-
         with _reading("a MATLAB file of version 7 or earlier"):
             listed = whosmat(io.BytesIO(data))
             _check_unpacked(sum(8 * math.prod(shape) for _, shape, type in listed if type != "sparse"), max_bytes)

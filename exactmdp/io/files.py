@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from exactmdp.budget import watched
 from exactmdp.errors import ExactMDPError, listing, option, quote, unknown
@@ -17,7 +17,7 @@ from exactmdp.io.text import MAX_FILE_BYTES, as_path, read_bytes, read_text, wri
 from exactmdp.model.gridworld import gridworld
 from exactmdp.model.mdp import MDP
 
-Headings: TypeAlias = Mapping[str, Sequence[str]]
+type Headings = Mapping[str, Sequence[str]]
 
 MODEL_FORMATS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".csv": "csv", ".tsv": "tsv"}
 LOADED_FORMATS = MODEL_FORMATS | {".xlsx": "xlsx", ".npz": "npz", ".mat": "mat", ".map": "map", ".txt": "map"}

@@ -43,7 +43,7 @@ def read_name(text: str, *, numbers: bool = True) -> Hashable:
         with warnings.catch_warnings(action="ignore"):
             value = ast.literal_eval(text)  # parses; runs nothing
         return value if _is_plain(value) and type(value) is not int else text
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError, OverflowError):
+    except SyntaxError, ValueError, TypeError, MemoryError, RecursionError, OverflowError:
         return text
 
 

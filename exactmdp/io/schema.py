@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Hashable, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import sympy
 
@@ -24,9 +24,8 @@ SYMBOL_FACTS = (
     *("even", "odd", "integer", "rational", "real", "finite"),
 )
 
-Path: TypeAlias = tuple[Hashable, ...]  # keys and positions, from the root of the tree
+type Path = tuple[Hashable, ...]  # keys and positions, from the root of the tree
 
-T = TypeVar("T")
 
 _OUTCOME_KEYS = ("probability", "rate", "next_state", "reward")
 _BY_STATE = ("initial", "state_rewards", "final_rewards")
@@ -129,7 +128,7 @@ class Reader:
         self.actions = read_names(action for actions in self.table.values() for action in actions)
         self.known = set(self.states.values())
 
-    def _keyed(self, mapping: dict[str, T], name: Callable[[str], Hashable], path: Path) -> dict[Hashable, T]:
+    def _keyed[T](self, mapping: dict[str, T], name: Callable[[str], Hashable], path: Path) -> dict[Hashable, T]:
         """Keys such as ``(0,1)`` and ``(0, 1)`` differ as text, and name the same thing."""
         named = {name(key): value for key, value in mapping.items()}
         if len(named) < len(mapping):

@@ -4,15 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import yaml
 
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.io.names import join_tuples, read_name
 
-Tree: TypeAlias = "str | bool | list[Tree] | dict[str, Tree] | None"
-_Lines: TypeAlias = dict[Hashable, int]  # by key or position
+type Tree = "str | bool | list[Tree] | dict[str, Tree] | None"
+type _Lines = dict[Hashable, int]  # by key or position
 
 MAX_NESTING = 30
 MAX_ALIASED_VALUES = 1_000_000
@@ -157,7 +156,7 @@ def parse_yaml(text: str) -> Tree:
         fixes = (fix for mark, fix in _FIXES_BY_MARK.items() if mark in nearby)
         fix = next(fixes, "check the indentation, brackets and quotes")
         raise LineError(f"it is not YAML: {error.problem}{opened}; {fix}", error.problem_mark.line + 1) from None
-    except (yaml.YAMLError, UnicodeError):
+    except yaml.YAMLError, UnicodeError:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start()) + 1 if found else None
         raise LineError("it holds a control character, which YAML does not allow; remove it", line) from None
@@ -200,7 +199,7 @@ def line_of(text: str, path: Sequence[Hashable]) -> int | None:
     builder, line = _Builder(keep_lines=True), None
     try:
         node = builder.build(_as_yaml(text))
-    except (yaml.YAMLError, LineError, UnicodeError):
+    except yaml.YAMLError, LineError, UnicodeError:
         return None
     assert builder.lines is not None
     for step in path:

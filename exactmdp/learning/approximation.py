@@ -7,8 +7,6 @@ the expected update is w' = b - A w, which settles if A's eigenvalues have posit
 the span of the features, so only that part of A counts, and from zeros they reach the solution of least norm.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 

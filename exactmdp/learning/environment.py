@@ -3,7 +3,6 @@
 import bisect
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Generic, TypeVar
 
 import sympy
 
@@ -15,8 +14,6 @@ from exactmdp.model.policy import ActionMap, read_policy
 from exactmdp.results.values import Value
 
 MOST_STEPS = 100_000  # in a trial that was asked to run to its end
-
-_Item = TypeVar("_Item")
 
 
 def starts_of(mdp: MDP) -> dict[Hashable, sympy.Expr]:
@@ -67,17 +64,17 @@ class StepRewards:
         return step + 1 == self.mdp.horizon
 
 
-class Sampler(Generic[_Item]):
+class Sampler[Item]:
     """A categorical distribution, sampled by inverting its cumulative sums."""
 
-    def __init__(self, chances: Sequence[sympy.Expr], items: Sequence[_Item], place: str) -> None:
+    def __init__(self, chances: Sequence[sympy.Expr], items: Sequence[Item], place: str) -> None:
         if free := {s.name for chance in chances for s in chance.free_symbols}:
             raise ExactMDPError(
                 f"{place}: cannot draw at random while {listing(sorted(free))} is free; give it a value"
             )
         self._edges, self._items = list(itertools.accumulate(map(float, chances)))[:-1], items
 
-    def draw(self, uniform: float) -> _Item:
+    def draw(self, uniform: float) -> Item:
         return self._items[bisect.bisect(self._edges, uniform)]
 
 

@@ -21,7 +21,7 @@ from exactmdp.model.columns import Column, raw_column, read_columns
 from exactmdp.model.domain import Constraint, Domain
 from exactmdp.results.methods import Method
 
-Key = tuple[Hashable, ...]  # a state, or a state and an action
+type Key = tuple[Hashable, ...]  # a state, or a state and an action
 
 # Exact estimates gain digits with every update that compounds, so their cost grows faster than the square of this.
 LONGEST_EXACT_CHAIN = 5_000
@@ -41,7 +41,7 @@ class Update(NamedTuple):
     ahead: Mapping[Key, Element]
     new: Element
 
-    def converted(self, convert: Callable[[Element], Element]) -> "Update":
+    def converted(self, convert: Callable[[Element], Element]) -> Update:
         old, size, reward, new = map(convert, (self.old, self.step_size, self.reward, self.new))
         ahead = {key: convert(value) for key, value in self.ahead.items()}
         return self._replace(old=old, step_size=size, reward=reward, ahead=ahead, new=new)

@@ -11,7 +11,7 @@ from exactmdp.extras import require
 from exactmdp.learning.environment import Sampler, StepRewards, starts_of
 from exactmdp.model.mdp import MDP
 
-Info = dict[str, object]
+type Info = dict[str, object]
 
 
 def to_gymnasium(mdp: MDP) -> Any:

@@ -19,7 +19,7 @@ from exactmdp.results.values import Values
 _KEPT_UPDATES = 2_000  # for the working
 
 # For a step of a trial: the estimate that it updates, and those that it looks ahead to; None if it makes no update.
-Lookahead = Callable[[Sequence[Step], int], tuple[Key, Sequence[Key]] | None]
+type Lookahead = Callable[[Sequence[Step], int], tuple[Key, Sequence[Key]] | None]
 
 
 def _mark_ends(trials: list[list[Step]], terminal: object) -> list[list[Step]]:

@@ -1,7 +1,5 @@
 """Matrices whose entries all lie near the diagonal, as in queues and inventories."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -16,7 +16,7 @@ from exactmdp.algebra.ratio import divide
 from exactmdp.budget import spend
 from exactmdp.linear.lumping import System
 
-Row = dict[int, int]  # by unknown, the code of its weight
+type Row = dict[int, int]  # by unknown, the code of its weight
 
 _CONSTANT, _NOTHING, _UNIT = -1, 0, 1  # the key of b in a row; the codes of 0 and 1
 _SHORT = 400  # characters in a weight; timed on retransmission, multiplexing and tennis models from 100 to 3,000

@@ -6,8 +6,6 @@ identity, so the division by the earlier pivot d is exact and no gcd is needed.
 A row stands for ``sum(row[j] * x[j]) + row[CONSTANT] = 0``. Values are worked out only when asked for.
 """
 
-from __future__ import annotations
-
 import collections
 import functools
 import heapq
@@ -25,8 +23,8 @@ from exactmdp.budget import fraction_cost, spend
 from exactmdp.linear.denominators import ONE, Denominator, Factors, common_multiple, multiplied
 from exactmdp.linear.vectors import LazyVector
 
-Row = dict[int, Element]
-Quotient = tuple[Element, Denominator]  # perhaps not in lowest terms
+type Row = dict[int, Element]
+type Quotient = tuple[Element, Denominator]  # perhaps not in lowest terms
 
 CONSTANT = -1
 _HUB = 30  # an unknown in this many rows is eliminated late in any case, so its cost may be rough

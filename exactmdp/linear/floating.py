@@ -4,8 +4,6 @@ The bound trusts neither. The inverse of I - A has no negative entry, so any w w
 error of x (Berman and Plemmons, *Nonnegative Matrices in the Mathematical Sciences*, chapter 6).
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import warnings
@@ -25,7 +23,7 @@ from exactmdp.budget import in_thread, spend, thresholds
 from exactmdp.errors import UndecidedError
 from exactmdp.linear.banded import Band
 
-Solver = Callable[[Array], Array]
+type Solver = Callable[[Array], Array]
 
 _HUB = 2000  # minimum-degree ordering is quadratic round a state with this many links; COLAMD sets it aside
 _SLOW_TO_FACTOR = 10_000  # states; from here fill may make it take seconds, in which Ctrl-C must still work

@@ -4,8 +4,6 @@ Each step solves in floats for the next binary digits and keeps the residual exa
 digits then give away the common denominator. Nothing is trusted until A x = b holds in exact integers.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

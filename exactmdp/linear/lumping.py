@@ -27,7 +27,7 @@ class System(NamedTuple):
     b: Coded
     positions: Array
 
-    def on(self, kept: Array, labels: Array) -> "System":
+    def on(self, kept: Array, labels: Array) -> System:
         """Only the kept rows, with each column moved to its label."""
         matrix = self.matrix.rows(kept).relabelled(labels, len(kept))
         return System(matrix, self.b[kept].compact(), labels[self.positions])

@@ -4,8 +4,6 @@ No method decides this in general (Ouaknine and Worrell, 2014). But if one posit
 sign is that of every term past a point that intervals can bound, and the terms before that are checked exactly.
 """
 
-from __future__ import annotations
-
 import math
 
 from flint import acb, acb_poly, arb, fmpq_mpoly_ctx, fmpq_poly

@@ -1,7 +1,5 @@
 """Sparse products that add in place."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import os
@@ -24,7 +22,7 @@ def _kernel() -> Callable[..., None] | None:
         matrix, total = sparse.csr_array([[1.0, 2.0], [0.0, 3.0]]), np.ones(2)
         sparse._sparsetools.csr_matvec(2, 2, matrix.indptr, matrix.indices, matrix.data, np.array([5.0, 7.0]), total)
         return sparse._sparsetools.csr_matvec if total.tolist() == [20, 22] else None
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         return None
 
 

@@ -4,8 +4,6 @@ In the order of its strongly connected components A is block triangular (Tarjan,
 once those that it reaches are, by the method that suits its size.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Recovering the denominator of a fraction from its leading binary digits."""
 
-from __future__ import annotations
-
 _EVIDENCE = 20  # bits by which a fraction must fit better than chance would allow
 _PLAIN_STEPS = 200
 

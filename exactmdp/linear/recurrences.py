@@ -4,8 +4,6 @@ The series x(0) + x(1) z + ... solves a linear system, so it is a rational funct
 residues of X(1/t) t^(n - 1), one for each eigenvalue t. A pole at 0 affects only the first few terms.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable
@@ -53,9 +51,9 @@ class Series:
     def of(self, matrix: Matrix, b: Coded, start: Vector) -> LazyVector:
         """The generating functions. One more unknown, which stays 1, carries b."""
         paying, size, weights = np.flatnonzero(b.where(bool)), matrix.height, matrix.weights.compact()
-        paid, ends = b[paying].compact(), np.append(matrix.starts[paying + 1], len(matrix.columns))
+        paid, ends = b[paying].compact(), np.append(matrix.starts[paying + 1], [len(matrix.columns)])
         table = times(self.lifted(objects([*weights.table, *paid.table, ONE])), self.z)
-        codes = np.insert(weights.indices, ends, np.append(len(weights.table) + paid.indices, len(table) - 1))
+        codes = np.insert(weights.indices, ends, np.append(len(weights.table) + paid.indices, [len(table) - 1]))
         starts = np.append(matrix.starts + np.searchsorted(paying, np.arange(size + 1)), len(codes))
         system = Matrix(starts, np.insert(matrix.columns, ends, size), Coded(table, codes), size + 1)
         return solve_linear(self.field, system, Coded(self.lifted(objects([*start, ONE]))))

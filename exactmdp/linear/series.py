@@ -5,8 +5,6 @@ large prime by the Berlekamp-Massey algorithm (Massey, 1969), and then checked a
 integers.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

@@ -4,8 +4,6 @@ The simplex method on a dictionary, with Bland's rule, which cannot cycle. A fir
 violated (Chvátal, *Linear Programming*, chapter 3).
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +14,7 @@ from exactmdp.algebra.ratio import divide
 from exactmdp.algebra.roots import sign
 from exactmdp.budget import spend
 
-Sign = Callable[[Element], int]
+type Sign = Callable[[Element], int]
 
 _VIOLATION = -1  # the variable of the first phase; Bland's rule lets it leave first
 

@@ -1,7 +1,5 @@
 """The one entry point for x = b + Ax, which picks a solver by field."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

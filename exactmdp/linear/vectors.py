@@ -1,7 +1,5 @@
 """Vectors that are kept in whichever form was cheapest to produce, and converted where they are read."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """From a builder's raw store and options to a validated definition."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -330,7 +328,7 @@ def _finish(store: Store, terminal: Array) -> Store:
         for i in np.flatnonzero(np.any([leaving, *(is_nonzero(c[entries].compact()) for c in columns)], axis=0))[:1]:
             fault = "has a way out" if leaving[i] else "pays a reward on its loop"
             raise error_at(
-                store.entry_place(entries[i]),
+                store.entry_place(int(entries[i])),
                 f"a terminal state {fault}; remove this outcome, or take the state out of terminal "
                 "(use state_rewards for what a terminal state is worth)",
             )

@@ -7,7 +7,7 @@ import sys
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral, Rational
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from exactmdp.model.columns import distribution_column, is_nonzero, raw_column, 
 from exactmdp.model.mdp import MDP
 from exactmdp.model.store import Store
 from exactmdp.model.tabulation import is_hashable, not_an_outcome, read_names, store_from_rows, without_timing
-
-T = TypeVar("T")
 
 MAX_EXPLORED_STATES = 1_000_000
 # For each state that max_states allows, and never less than for the default.
@@ -153,7 +151,7 @@ class _Search:
                             raise TypeError
                         probability, target, reward = outcome if len(outcome) == 3 else (*outcome, 0)
                         number = numbers.get(target)
-                    except (TypeError, ValueError):
+                    except TypeError, ValueError:
                         raise _bad_outcome(outcome, Place.of(state, action)) from None
                     room -= 1
                     if room < 0:
@@ -249,7 +247,7 @@ def _is_residue(probability: object, outcomes: list[Any]) -> bool:
     try:
         row = [outcome[0] for outcome in outcomes]
         [read], _ = read_columns([distribution_column(raw_column(row), np.array([0, len(row)]), Place, summed=False)])
-    except (ExactMDPError, TypeError, LookupError):
+    except ExactMDPError, TypeError, LookupError:
         return False
     return bool(read.values.item(row.index(probability)) == 0)
 
@@ -260,7 +258,7 @@ def _hashable(name: object, place: str) -> Hashable:
     return name
 
 
-def _iterable(found: Iterable[T], function: str, state: Hashable) -> Iterable[T]:
+def _iterable[T](found: Iterable[T], function: str, state: Hashable) -> Iterable[T]:
     try:
         return iter(found)
     except TypeError:

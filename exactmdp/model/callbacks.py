@@ -1,6 +1,7 @@
 """Checking a function that the user gives, before it is called."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 
 import sympy
@@ -14,8 +15,9 @@ def check_function(function: object, name: str, arguments: Sequence[str], keywor
     if not callable(function):
         raise error_at(name, f"{quote(function)} is not a function; {wanted}")
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (TypeError, ValueError):  # some built-in functions do not tell
+        # An annotation may name a type that only a type checker imports.
+        signature = inspect.signature(function, follow_wrapped=False, annotation_format=Format.STRING)
+    except TypeError, ValueError:  # some built-in functions do not tell
         return
     try:
         signature.bind(*arguments, **dict.fromkeys(keywords))

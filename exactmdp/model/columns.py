@@ -1,7 +1,5 @@
 """Reading a model's numbers a column at a time, each distinct value once."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

@@ -1,7 +1,5 @@
 """Everything that a model states, in the form that solvers read."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Rows of probabilities: their sums, their signs, and the residue that a subtraction in floats leaves of 0."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

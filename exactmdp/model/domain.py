@@ -1,7 +1,5 @@
 """The set of parameter values that a model allows."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property

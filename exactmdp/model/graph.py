@@ -1,7 +1,5 @@
 """What can be told from a model's graph alone: reachability, closed classes and end components."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Probabilities that are known only to lie in intervals."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass, replace
 
@@ -89,7 +87,7 @@ def constraints(store: Store) -> list[Constraint]:
 
 def _check_ends(store: Store, lows: Coded, highs: Coded) -> None:
     def refuse(flags: Array, fault: str) -> None:
-        for entry in np.flatnonzero(flags)[:1]:
+        for entry in np.flatnonzero(flags)[:1].tolist():
             interval = Between(stored(lows.item(entry)), stored(highs.item(entry)))
             raise error_at(store.entry_place(entry), f"the interval {interval} {fault}")
 
@@ -112,7 +110,7 @@ def checked_highs(definition: Definition) -> Coded:
                 raise error_at(store.choice_place(choice), message)
     if definition.discount == 1 and definition.horizon is None:
         spare = computed(_less, _excess(store, highs)[row_numbers(store.starts)], highs)  # of the others, over 1
-        for entry in np.flatnonzero(~is_nonzero(lows) & ~(signs_of(spare) < 0))[:1]:
+        for entry in np.flatnonzero(~is_nonzero(lows) & ~(signs_of(spare) < 0))[:1].tolist():
             raise error_at(
                 store.entry_place(entry),
                 "at discount 1 nature must not be able to rule an outcome out; start its interval above 0, "

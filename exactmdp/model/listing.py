@@ -1,19 +1,15 @@
 """A model as a table of its transitions."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from exactmdp.display import printing, tables
 from exactmdp.model.columns import is_nonzero
 from exactmdp.model.definition import DEFAULTS
 from exactmdp.model.intervals import Between
 from exactmdp.model.rewards import UNNAMED
-
-if TYPE_CHECKING:
-    from exactmdp.model.mdp import MDP
+lazy from exactmdp.model.mdp import MDP
 
 
 def _facts(mdp: MDP) -> Iterator[str]:

@@ -1,13 +1,11 @@
 """NumPy's masked arrays, whose mask ``numpy.asarray`` would drop."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.errors import ExactMDPError
 
-Masks: TypeAlias = dict[tuple[int, ...], Array]  # each masked part's mask, by its position in the nested lists
+type Masks = dict[tuple[int, ...], Array]  # each masked part's mask, by its position in the nested lists
 
 _CONTAINERS = (list, tuple, np.ndarray)
 _MOST_AXES = 32

@@ -1,7 +1,5 @@
 """The model that users hold."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reading and checking a model's options, one at a time."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -127,7 +125,7 @@ def with_terminal(store: Store, terminal: Any) -> tuple[Store, Array]:
         state, entries = store.states[position], np.flatnonzero(store.targets == position)
         hint = suggestion(state, (other for other in store.states if other != state))
         raise error_at(
-            store.entry_place(entries[0]) if len(entries) else Place.of(state),
+            store.entry_place(int(entries[0])) if len(entries) else Place.of(state),
             f"state {quote(state)} has no actions and is not terminal; "
             f"{hint}give it an action, or list it in {advice('terminal', '--terminal')}",
         )

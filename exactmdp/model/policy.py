@@ -1,7 +1,5 @@
 """Reading a policy into the choices of a model."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

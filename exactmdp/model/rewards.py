@@ -1,7 +1,5 @@
 """Rewards by name, the formula that says how they count, and bounds on their totals."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,7 +23,7 @@ from exactmdp.model.store import Key, Store
 BY_STATE = ("state_rewards", "final_rewards")
 UNNAMED = "reward"  # what a bare number is called beside rewards that have names
 
-Weights = dict[str, sympy.Expr]
+type Weights = dict[str, sympy.Expr]
 
 
 class Named(dict[str, Coded]):

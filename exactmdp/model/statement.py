@@ -1,10 +1,8 @@
 """A model's numbers as they were stated: rates, intervals and rewards by name, in SymPy."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import sympy
@@ -18,7 +16,7 @@ from exactmdp.model.intervals import Between
 from exactmdp.model.rewards import UNNAMED
 from exactmdp.model.store import DURATION, HIGH, Store
 
-Outcome: TypeAlias = tuple[Any, Hashable, Any]  # a probability, rate or interval; the next state; one reward or several
+type Outcome = tuple[Any, Hashable, Any]  # a probability, rate or interval; the next state; one reward or several
 
 
 def shown(number: Number) -> sympy.Expr:

@@ -1,7 +1,5 @@
 """The one sparse form of a model's transitions: choices grouped by state, and entries grouped by choice."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,10 +10,10 @@ import numpy as np
 from flint import fmpq
 
 from exactmdp.algebra.arrays import Array, Coded, filled, offsets, row_numbers, row_of
-from exactmdp.algebra.numbers import stored
 from exactmdp.errors import Place, quote, unknown
+lazy from exactmdp.algebra.numbers import stored  # it brings SymPy, which the PRISM worker does without
 
-Key = tuple[str, str]  # a kind of column, and the name of its reward or ""
+type Key = tuple[str, str]  # a kind of column, and the name of its reward or ""
 HIGH, DURATION = ("high", ""), ("durations", "")
 
 
@@ -118,8 +116,8 @@ class Store:
 
         return (
             len({(s.rewards_by_entry, *s.by_entry, *s.by_choice) for s in (self, other)}) == 1
-            and all(map(np.array_equal, layout(self), layout(other)))
-            and all(map(agree, self.columns(), other.columns()))
+            and all(map(np.array_equal, layout(self), layout(other), strict=True))
+            and all(map(agree, self.columns(), other.columns(), strict=True))
         )
 
     def columns(self) -> list[Coded]:

@@ -14,7 +14,7 @@ from exactmdp.display import printing
 from exactmdp.errors import ExactMDPError, change, quote, unknown
 from exactmdp.model.domain import Constraint, symbol_constraints, unmet_fact
 
-ParameterValues = Mapping[str | sympy.Symbol, object]
+type ParameterValues = Mapping[str | sympy.Symbol, object]
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,6 @@ with probabilities rate/q after a mean time of 1/q. At the discount rate b, the 
 reward rate earns 1/(q + b) of itself meanwhile. So both kinds of model become steps with their own discounts.
 """
 
-from __future__ import annotations
-
 import itertools
 import operator
 from dataclasses import replace
@@ -54,7 +52,7 @@ def with_checked_rates(store: Store, rounding: float, *, is_new: bool) -> Store:
     dropped = is_diagonal & _balanced(store, totals, rounding)[choices]
     kept = ~dropped & is_nonzero(rates)
     is_meant = dropped.any() or (np.isnan(signs).any() and rates.where(_is_minus))
-    for entry in np.flatnonzero(kept & ((signs < 0) | (is_diagonal & is_meant)))[:1]:
+    for entry in np.flatnonzero(kept & ((signs < 0) | (is_diagonal & is_meant)))[:1].tolist():
         if is_diagonal[entry]:
             total = printing.brief(totals.item(choices[entry]))
             message = f"a generator's row sums to 0, and this one to {total}; make the diagonal minus the other rates"
@@ -127,7 +125,7 @@ def timed(definition: Definition) -> Definition:
     if (durations := store.by_choice.get(DURATION)) is None:
         return definition
     signs = signs_of(durations)
-    for choice in np.flatnonzero(signs < 0)[:1]:
+    for choice in np.flatnonzero(signs < 0)[:1].tolist():
         message = f"the duration {printing.brief(stored(durations.item(choice)))} is negative; give 0 or more"
         raise error_at(store.choice_place(choice), message)
     if (signs == 0).any() and (stuck := definition.graph.end_components(signs == 0)[0] >= 0).any():

@@ -1,7 +1,5 @@
 """The backups that ``explain`` writes, with a slot for each number that the script puts in."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field

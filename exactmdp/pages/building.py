@@ -1,7 +1,5 @@
 """``page``: solve a model once, and gather all that its page shows."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 

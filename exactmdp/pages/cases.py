@@ -1,7 +1,5 @@
 """A result's values, Q and chosen actions, as nodes of the program."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +22,7 @@ from exactmdp.teaching.backups import looping_ties
 _LISTED_STATES = 4  # a longer policy is not spelt out beside the map
 _INEXACT = "Not exact: the model holds rounded numbers."
 
-Share = Callable[[Hashable, Hashable], Any]  # by state and action: a probability, or a condition
+type Share = Callable[[Hashable, Hashable], Any]  # by state and action: a probability, or a condition
 
 
 def has_choices(mdp: MDP) -> bool:

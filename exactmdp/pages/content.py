@@ -1,10 +1,10 @@
 """What Python hands to the script. ``script/content.d.ts`` declares the same shapes."""
 
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypedDict
 
-Ref: TypeAlias = int  # the position of a node in the program
-Node: TypeAlias = str | tuple[str | int | float, ...]  # a fraction, or an operation and its operands
-Slot: TypeAlias = tuple[Literal["number", "ahead", "gain"], int]  # a node, or a state whose value is put in
+type Ref = int  # the position of a node in the program
+type Node = str | tuple[str | int | float, ...]  # a fraction, or an operation and its operands
+type Slot = tuple[Literal["number", "ahead", "gain"], int]  # a node, or a state whose value is put in
 
 
 class Case(TypedDict):

@@ -1,7 +1,5 @@
 """``Page``: the content with its script and style, as a whole document or as a part of one."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import html

@@ -1,7 +1,5 @@
 """A model's transition graph as SVG, placed and routed as in ``plot.graph`` but with no need of Graphviz."""
 
-from __future__ import annotations
-
 import cmath
 import re
 

@@ -1,7 +1,5 @@
 """Formulas and conditions as one list of shared nodes, which the script evaluates. A condition is worth 1 or 0."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,7 +19,7 @@ _BITS = 200  # of an irrational constant
 _UNBOUNDED = {sympy.oo: "1/0", -sympy.oo: "-1/0", sympy.nan: "0/0"}
 _JOINS = {sympy.Add: "+", sympy.Mul: "*", sympy.And: "and", sympy.Or: "or", sympy.Not: "not"}
 
-Terms = tuple[tuple[tuple[int, ...], fmpq], ...]  # each term's powers and its coefficient
+type Terms = tuple[tuple[tuple[int, ...], fmpq], ...]  # each term's powers and its coefficient
 
 
 class Program:

@@ -1,7 +1,5 @@
 """Each parameter's range, step and starting value, and what marks its slider."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -25,8 +23,8 @@ _STOPS = 100  # a slider has from this many to five times as many
 _SHARES = (0.8, 0.6, 0.9, 0.7, 0.4, 0.3, 0.2, 0.1, 0.5)  # of a range; unequal, to start off the borders of symmetry
 _LARGEST = 1e100  # the script places things in floats
 
-Point = dict[str, sympy.Rational]
-Range = tuple[sympy.Rational, sympy.Rational]
+type Point = dict[str, sympy.Rational]
+type Range = tuple[sympy.Rational, sympy.Rational]
 
 
 def domain_of(result: Result) -> Boolean:

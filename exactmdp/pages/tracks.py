@@ -1,7 +1,5 @@
 """What a reader can choose to see of a model: its answer, the steps that lead there, or where a chain goes."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools

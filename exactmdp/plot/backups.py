@@ -1,13 +1,11 @@
 """Backup diagrams: the tree that one Bellman equation sums over."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.model.mdp import MDP, check_model
@@ -15,9 +13,6 @@ from exactmdp.plot import canvas, subjects, typeset
 from exactmdp.results.base import Result
 from exactmdp.results.evaluation import Evaluation
 from exactmdp.results.values import Value
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_LEAVES = 60
 _TEXT = 10  # points

@@ -1,11 +1,9 @@
 """Where each state lies in a picture of cells, and which way each action points."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from exactmdp.model.gridworld import MOVES
 from exactmdp.model.mdp import MDP
 from exactmdp.plot.subjects import as_float, coordinate
 
-Cell: TypeAlias = tuple[int, int]  # row and column, from the top left; also a move, down and right
+type Cell = tuple[int, int]  # row and column, from the top left; also a move, down and right
 
 ARROW_MOVES = {
     "↑": (-1, 0),

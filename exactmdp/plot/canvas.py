@@ -1,25 +1,21 @@
 """What every picture needs: axes, a legend and a caption."""
 
-from __future__ import annotations
-
 import functools
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
+lazy from matplotlib.artist import Artist
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.transforms import Bbox
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.errors import ExactMDPError, fixing, quote
 from exactmdp.extras import require
 from exactmdp.plot import typeset
 from exactmdp.results.values import Value
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
-    from matplotlib.transforms import Bbox
 
 INK, FAINT, ACCENT, BLUE = "#222222", "#999999", "#c0392b", "#1f6396"
 CAPTION_SIZE = 9

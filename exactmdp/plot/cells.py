@@ -1,13 +1,12 @@
 """The three ways to fill the cells of a grid: with values, with Q in triangles, or with a policy."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
+lazy from matplotlib.axes import Axes
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.errors import ExactMDPError, listing, quote
@@ -17,9 +16,6 @@ from exactmdp.plot.filling import MOST_LABELS, Filling
 from exactmdp.plot.scenery import ROOM_FOR_CORNERS, Scenery, polygons, squares, write
 from exactmdp.plot.subjects import Frame
 from exactmdp.results.values import Value
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ARROW = 9  # points
 

@@ -1,7 +1,6 @@
 """Colours for values and for actions, all pale enough to write on."""
 
 from collections.abc import Collection, Hashable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from exactmdp.algebra.arrays import Array
 from exactmdp.extras import require
 from exactmdp.plot.subjects import coordinate
 
-Colour: TypeAlias = tuple[float, float, float]
+type Colour = tuple[float, float, float]
 
 _BAD, _NEUTRAL, _GOOD = "#ee9c86", "#fbf9f3", "#74b3d8"
 

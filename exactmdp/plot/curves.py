@@ -1,12 +1,10 @@
 """Values against one parameter, or against the state."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
+lazy from matplotlib.axes import Axes
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.algebra.constants import to_float
@@ -17,9 +15,6 @@ from exactmdp.plot.subjects import Steps
 from exactmdp.results.base import Result
 from exactmdp.results.traces import Step
 from exactmdp.sweeping.functions import numpy_function
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _POINTS = 800
 _MOST_CURVES = 10

@@ -1,7 +1,5 @@
 """The nodes and edges of a transition graph, and their spelling in Graphviz's DOT language."""
 
-from __future__ import annotations
-
 import html
 import re
 import textwrap

@@ -1,20 +1,15 @@
 """Pictures of simulations: learning curves, bandit runs and parameter studies."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from exactmdp.bandits.simulation import Runs, Study
 from exactmdp.errors import ExactMDPError, one_of, quote
 from exactmdp.learning.active import QLearning
 from exactmdp.learning.curves import LearningCurves
 from exactmdp.plot import canvas, typeset
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def learning_curves(curves: LearningCurves | QLearning, *, ax: Axes | None = None) -> Axes:

@@ -1,13 +1,12 @@
 """What goes into the cells of a grid: labels fitted to their room, exits and arrows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy
+lazy from matplotlib.axes import Axes
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.display import tables
@@ -17,9 +16,6 @@ from exactmdp.plot.boards import Cell
 from exactmdp.plot.scenery import ROOM_FOR_CORNERS, Scenery, polygons, signed, squares, write
 from exactmdp.plot.subjects import Actions, Frame, as_float, coordinate
 from exactmdp.results.values import Value
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _LARGEST_TEXT = 12
 _MOST_ARROWS = 10_000

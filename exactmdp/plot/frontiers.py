@@ -1,18 +1,14 @@
 """The frontier of two rewards."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.plot import canvas, typeset
 from exactmdp.plot.subjects import as_float
 from exactmdp.results.frontier import Frontier
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_NUMBERED = 20
 _APART = 0.05  # of the axes, between two numbered vertices
@@ -28,9 +24,9 @@ def frontier(found: Frontier, *, ax: Axes | None = None) -> Axes:
     ax.plot(*points.T, color=canvas.BLUE, marker="o", markersize=5 if len(points) <= _MOST_NUMBERED else 2)
     right, up = (8 if goal == "max" else -8 for goal in found.goals.values())
     spread, last = points / np.maximum(np.ptp(points, axis=0), np.finfo(float).tiny), None
-    for number, point in enumerate(points):
+    for number, (x, y) in enumerate(points):
         if last is None or np.hypot(*(spread[number] - spread[last])) > _APART:
-            ax.annotate(str(number), point, (right, up), textcoords="offset points", **_CENTRED)
+            ax.annotate(str(number), (x, y), (right, up), textcoords="offset points", **_CENTRED)
             last = number
     for axis, (name, goal) in zip((ax.xaxis, ax.yaxis), found.goals.items(), strict=True):
         axis.set_label_text(f"{typeset.plain(name)} ({'more' if goal == 'max' else 'less'} is better)")

@@ -1,12 +1,12 @@
 """Values, Q or a policy in the cells of a grid, in one panel or in a panel for each step of a trace."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import sympy
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from exactmdp.errors import ExactMDPError, one_of, quote
 from exactmdp.extras import require
@@ -20,10 +20,6 @@ from exactmdp.plot.subjects import Frame, Steps
 from exactmdp.results.base import Result
 from exactmdp.results.traces import Step, Trace
 from exactmdp.results.values import Value
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _FILLINGS = {"values": cells.Values, "q": cells.Triangles, "policy": cells.Policy}
 _MOST_PANELS = 12

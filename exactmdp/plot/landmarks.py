@@ -1,7 +1,5 @@
 """The starts, exits, cliffs, jumps and wind of a grid, as its transitions show them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property

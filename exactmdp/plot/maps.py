@@ -1,13 +1,11 @@
 """A map of the optimal policies over two parameters."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
+lazy from matplotlib.axes import Axes
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.display import tables
@@ -18,9 +16,6 @@ from exactmdp.plot import canvas, colours, ranges, subjects, typeset
 from exactmdp.results.base import Result
 from exactmdp.results.solution import Solution
 from exactmdp.sweeping.functions import numpy_function
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_IN_LEGEND = 20
 

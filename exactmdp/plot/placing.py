@@ -1,9 +1,6 @@
 """Where the states of a graph lie: as the user says, in a row for a walk, or spread by their distances."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +11,7 @@ from exactmdp.errors import ExactMDPError, listing, quote
 from exactmdp.model.mdp import MDP
 from exactmdp.plot.subjects import coordinate
 
-Positions: TypeAlias = dict[Hashable, complex]  # x + iy, with y upward
+type Positions = dict[Hashable, complex]  # x + iy, with y upward
 
 
 def read_positions(mdp: MDP, given: object) -> Positions:

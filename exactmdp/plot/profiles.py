@@ -1,22 +1,17 @@
 """Values, or the actions taken, against the state."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.axis import Axis
 
 from exactmdp.errors import ExactMDPError, fixing
 from exactmdp.extras import require
 from exactmdp.model.mdp import MDP
 from exactmdp.plot import canvas, typeset
 from exactmdp.plot.subjects import Frame, as_float, coordinate
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
 
 _MOST_NAMES = 30  # along an axis
 _MOST_MARKERS = 40

@@ -5,8 +5,6 @@ each action's dot, each edge and each label in turn takes the least crowded of a
 Points are complex numbers, and lengths are in points.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 

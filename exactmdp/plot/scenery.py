@@ -1,13 +1,12 @@
 """What all the panels of a grid share: walls, cliffs, borders, the words in the corners, and the axes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy
+lazy from matplotlib.axes import Axes
 
 from exactmdp.algebra.arrays import Array
 from exactmdp.display import tables
@@ -16,9 +15,6 @@ from exactmdp.plot import canvas, typeset
 from exactmdp.plot.boards import Board, Cell
 from exactmdp.plot.landmarks import Landmarks
 from exactmdp.plot.subjects import as_float
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ROOM_FOR_CORNERS = 36  # the side of a cell, in points, that holds a letter in a corner beside its value
 _ROOM_FOR_WORDS = 62

@@ -1,12 +1,10 @@
 """What a picture is of: a model, a result, or the steps of a trace."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import sympy
@@ -23,8 +21,8 @@ from exactmdp.results.solution import solve
 from exactmdp.results.traces import Step, Trace
 from exactmdp.results.values import Value
 
-Actions: TypeAlias = Mapping[Hashable, Collection[Hashable]]  # by state
-Steps: TypeAlias = Trace | Sequence[Step]
+type Actions = Mapping[Hashable, Collection[Hashable]]  # by state
+type Steps = Trace | Sequence[Step]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Names as plain text, and formulas as mathematics, for Matplotlib and for Graphviz."""
 
-from __future__ import annotations
-
 import functools
 import html
 import itertools

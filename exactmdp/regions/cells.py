@@ -1,7 +1,5 @@
 """What the searches share: the model in symbols, and the *cell*, a part of parameter space with its answer."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Regions under constraints, where a region is a basis of the linear program and its policy's shares are formulas."""
 
-from __future__ import annotations
-
 import sympy
 
 from exactmdp.algebra.orders import ExactOrder, PointOrder, coded_signs

@@ -1,7 +1,5 @@
 """The next point on the line at which any of many polynomials is zero."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
@@ -14,7 +12,7 @@ from exactmdp.algebra.arrays import Array
 from exactmdp.algebra.balls import ROUNDOFF, UNDERFLOW
 from exactmdp.algebra.roots import Algebraic, root_bound, roots_between, sign, sign_changes, squarefree_part
 
-Signed = tuple[fmpz_poly, int]  # a polynomial, and its sign just right of the start
+type Signed = tuple[fmpz_poly, int]  # a polynomial, and its sign just right of the start
 
 _FLOAT_TERMS, _FLOAT_BITS = 45, 500  # past these, floats cancel too much to tell, or overflow
 

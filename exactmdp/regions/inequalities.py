@@ -1,7 +1,5 @@
 """The signs that an answer rests on, as a short list of polynomial inequalities."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property

@@ -4,8 +4,6 @@ Solve just right of the current point, comparing rational functions by their sig
 first root of anything whose sign it rests on. Go on from that root.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools
@@ -40,7 +38,7 @@ class OpenInterval:
     jumps: list[fmpz_poly]
 
 
-Interval = tuple[Algebraic | None, bool, Algebraic | None, bool]  # each end, and whether it belongs
+type Interval = tuple[Algebraic | None, bool, Algebraic | None, bool]  # each end, and whether it belongs
 
 
 class IntervalCell(Cell):

@@ -5,8 +5,6 @@ optimal values is convex, and these polyhedra are its linear pieces. So they mee
 facet finds them all.
 """
 
-from __future__ import annotations
-
 import collections
 import functools
 from collections.abc import Iterator, Sequence

@@ -5,8 +5,6 @@ parameter enters linearly, with a coefficient that is proved never to be 0 on th
 it. Each form holds at exactly the same points of the domain as the polynomial's.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

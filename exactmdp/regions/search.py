@@ -1,7 +1,5 @@
 """The two questions about a model with parameters: every region, or the one round a point."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -105,7 +103,7 @@ def cell_at(mdp: MDP, point: Assignment) -> Cell | None:
             if not all(order.sign(f) > 0 for f, _ in model.domain.inequalities(model.field) if f):
                 continue
             answer = model.solve(order)
-        except (NoValueError, OnBorderError):
+        except NoValueError, OnBorderError:
             if not order.stepped_aside:
                 return None
             continue

@@ -3,11 +3,8 @@
 What is left to cover is kept as a list of open sets, each a conjunction, so that z3 only ever gets small questions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import sympy
 from flint import fmpq
@@ -23,7 +20,7 @@ from exactmdp.regions.cells import Cell
 from exactmdp.regions.inequalities import Simplifier, key, negation
 from exactmdp.solvers.answer import Answer
 
-Piece = list[Inequality]
+type Piece = list[Inequality]
 
 
 class InequalityCell(Cell):
@@ -49,10 +46,7 @@ class InequalityCell(Cell):
         return self.model.condition if self.model.is_continuous else super().union(cells)
 
 
-C = TypeVar("C", bound=Cell)
-
-
-def in_order_of_policies(cells: Sequence[C]) -> list[C]:
+def in_order_of_policies[C: Cell](cells: Sequence[C]) -> list[C]:
     return sorted(cells, key=lambda cell: [rule.choices.tolist() for rule in reversed(cell.answer.rules)])
 
 

@@ -1,12 +1,10 @@
 """What an evaluation, a solution and a region have in common."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import sympy
 from sympy.logic.boolalg import Boolean
@@ -37,9 +35,6 @@ from exactmdp.solvers.criteria.any_horizon import Qualified
 from exactmdp.solvers.criteria.base import Criterion
 from exactmdp.solvers.problem import compile_problem, exact_field, float_field, numbers_of
 
-T = TypeVar("T")
-R = TypeVar("R", bound="Result")
-
 # By the criterion's method that gives it: its heading, its kind of mapping, and whether it is a reward.
 _QUANTITIES: dict[str, tuple[str, type[Values], bool]] = {
     "values": ("V", Values, True),
@@ -61,7 +56,7 @@ _MOST_IRRATIONAL_STATES = 100  # under constraints, where each constant costs as
 _SHOWN_ENDS = 6  # recurrent classes; with more, a chain's table leaves out the chance of each
 
 
-class lazy(cached_property[T]):  # noqa: N801
+class lazy[T](cached_property[T]):  # noqa: N801
     """An attribute of a result that is computed when first read, within the result's budget."""
 
     def __get__(self, result: Any, owner: type | None = None) -> Any:
@@ -75,7 +70,7 @@ class lazy(cached_property[T]):  # noqa: N801
             )
 
 
-def by_method(
+def by_method[R: Result](
     make: Callable[[Field, bool], R], mdp: MDP, plan: Plan | None, method: Method, budget: Budget, *, inexact: bool
 ) -> R:
     """``make(field, numeric)`` in the field that the method calls for. With ``numeric`` it must give floats."""
@@ -440,7 +435,7 @@ class Result(tables.Displayed):
             raise ExactMDPError(f"the model has no horizon, so it has no stages; use {change('horizon')}")
         return replace(self, _answer=self._answer.stages[whole(steps_left, "stage", 0, self.steps_left)])
 
-    def _at_own_stage(self, result: R) -> R:
+    def _at_own_stage[R: Result](self, result: R) -> R:
         return (
             result if self.steps_left is None or self.steps_left == result.steps_left else result.stage(self.steps_left)
         )

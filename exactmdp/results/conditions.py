@@ -1,7 +1,5 @@
 """Where a result's formulas hold. They are found on the model's graph, which changes where a probability is 0."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """The value of a given policy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import sympy

@@ -1,7 +1,5 @@
 """The best trade-offs between two rewards."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass

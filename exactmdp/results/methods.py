@@ -1,12 +1,9 @@
 """Choosing between exact arithmetic and floats, and holding floats to their tolerance."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +19,6 @@ from exactmdp.solvers.exact import ExactEngine, RationalEngine
 from exactmdp.solvers.floating.bounds import FloatEngine
 from exactmdp.solvers.iteration import Engine
 from exactmdp.thresholds import Thresholds
-
-T = TypeVar("T")
 
 _DEFAULT_TOLERANCE = 1e-8
 _STILL_USEFUL = 1e-6  # relative to the values: past this, the default tolerance tries exact arithmetic before widening
@@ -71,7 +66,7 @@ class Method:
         return RationalEngine() if field is RATIONALS else ExactEngine(order_on(field, domain))
 
 
-def if_affordable(exactly: Callable[[], T], definition: Definition, plan: Plan | None, budget: Budget) -> T | None:
+def if_affordable[T](exactly: Callable[[], T], definition: Definition, plan: Plan | None, budget: Budget) -> T | None:
     """The exact result, unless it would cost more than ``auto`` allows."""
     if within_reach(definition, plan):
         with contextlib.suppress(OutOfWork), budget.counting(MOST_WORK, MOST_STORED_BITS):
@@ -79,7 +74,7 @@ def if_affordable(exactly: Callable[[], T], definition: Definition, plan: Plan |
     return None
 
 
-def rounded(
+def rounded[T](
     in_floats: Callable[[], T],
     exactly: Callable[[], T | None],
     values_of: Callable[[T], Values],

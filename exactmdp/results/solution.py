@@ -1,7 +1,5 @@
 """The optimum: its values, its policy, and the regions of the parameters in which each policy is optimal."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence

@@ -1,12 +1,10 @@
 """Values keyed by the user's own states and actions, converted when they are read."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import sympy
@@ -24,7 +22,7 @@ from exactmdp.linear.vectors import LazyVector
 from exactmdp.model.mdp import MDP
 from exactmdp.solvers.answer import NO_VALUE
 
-Value: TypeAlias = sympy.Expr | float
+type Value = sympy.Expr | float
 
 
 @dataclass(frozen=True, eq=False, repr=False)

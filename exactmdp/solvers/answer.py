@@ -1,7 +1,5 @@
 """What a criterion returns: values that may be infinite, and the policy that has them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

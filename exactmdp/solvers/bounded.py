@@ -10,8 +10,6 @@ With parameters, the answer holds wherever the visits, the prices and the priced
 For long-run averages, the sums are over one cycle from a home state back to it, divided by that cycle's time.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Sequence
@@ -103,7 +101,7 @@ class _Side:
         return self.problem.advantages(numerators, choices, denominator), denominator
 
 
-Terms = list[tuple[Element, _Side]]  # a linear combination
+type Terms = list[tuple[Element, _Side]]  # a linear combination
 
 
 class _Base:

@@ -4,8 +4,6 @@ In a recurrent class, the stationary probability of a state is proportional to i
 one home state. Every quantity here comes from a system that stops at the home states, so none is singular.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -5,8 +5,6 @@ the infinite values. In what is left, with the components that pay nothing merge
 so the best policy ends and policy iteration finds it.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from exactmdp.algebra.arrays import Array, first_in_rows, mask_of

@@ -3,8 +3,6 @@
 This spares ``auto`` a start on what it cannot finish. The estimate can be too low, so the solvers count their work too.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from flint import fmpq
 

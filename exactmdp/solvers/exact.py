@@ -5,8 +5,6 @@ rationals, a model with small strongly connected components is solved a componen
 policy iteration; Dai, Mausam, Weld and Goldsmith, 2011), since no value depends on a state that it cannot reach.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from dataclasses import replace
@@ -221,6 +219,6 @@ def _with_way_out(block: Matrix) -> Matrix:
     ends, rests = block.starts[leaving + 1], rests[leaving].compact()
     codes = np.insert(block.weights.indices, ends, len(block.weights.table) + rests.indices)
     weights = Coded(np.concatenate((block.weights.table, rests.table)), codes)
-    lengths = np.append(np.diff(block.starts), 0)
+    lengths = np.append(np.diff(block.starts), [0])
     lengths[leaving] += 1
     return Matrix(offsets(lengths), np.insert(block.columns, ends, block.width), weights, block.width + 1)

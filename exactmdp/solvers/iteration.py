@@ -4,11 +4,9 @@ Evaluate the policy, then in each state switch to a choice whose advantage Q - V
 as good everywhere and better somewhere, so none repeats. When no advantage is positive, V = TV, and V is optimal.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,12 +17,10 @@ from exactmdp.errors import UndecidedError
 from exactmdp.linear.vectors import LazyVector
 from exactmdp.solvers.problem import Problem
 
-T = TypeVar("T")
-
 _PROPOSALS = 12  # on grids at discount 1 they succeed within five rounds, or not at all
 
 
-class Round(NamedTuple, Generic[T]):
+class Round[T](NamedTuple):
     """A policy, its values, and the sign of each choice's advantage. ``sizes`` gives some advantages as floats."""
 
     policy: Array
@@ -56,7 +52,7 @@ class EndlessPolicy(Exception):  # noqa: N818
         self.policy, self.states = policy, states
 
 
-def policy_iteration(
+def policy_iteration[T](
     first: Array, policy: Array, assess: Callable[[Array], Round[T]], propose: Callable[[Round[T]], Array] | None = None
 ) -> Iterator[Round[T]]:
     """Each round in turn. ``propose`` may guess a later policy; nothing proves it better, so it is soon ignored."""
@@ -69,7 +65,7 @@ def policy_iteration(
         policy = guess if (guess != policy).any() else improved(first, latest)
 
 
-def improved(first: Array, latest: Round[T]) -> Array:
+def improved[T](first: Array, latest: Round[T]) -> Array:
     """Each state takes its greatest positive advantage, or keeps its choice."""
     better = latest.signs > 0
     scores = np.where(better, 0.0, -np.inf)
@@ -78,7 +74,7 @@ def improved(first: Array, latest: Round[T]) -> Array:
     return np.where(rows_with(better, first), best_in_rows(scores, first), latest.policy)
 
 
-def last_round(rounds: Iterator[Round[T]], order: Order, *, exact: bool = True) -> Round[T]:
+def last_round[T](rounds: Iterator[Round[T]], order: Order, *, exact: bool = True) -> Round[T]:
     """Only this round's signs stay among the order's facts, since they alone prove the answer."""
     known, seen = len(order.facts), set()
     for latest in rounds:

@@ -4,8 +4,6 @@ Every outcome gets its low end. What is left of 1 goes to the outcomes in the or
 its high end. No other distribution is better for nature, since any other could move mass to an earlier outcome.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from dataclasses import replace
@@ -110,7 +108,7 @@ class Nature:
             known = len(self.order.facts)
             entries = sorted((e for e in range(low, high) if self.widths[e] != ZERO), key=functools.cmp_to_key(compare))
             del self.order.facts[known:]
-            ranks[entries[1:]] = np.cumsum(list(map(compare, entries[1:], entries)))
+            ranks[entries[1:]] = np.cumsum(list(map(compare, entries[1:], entries[:-1], strict=True)))
         return ranks
 
     def reply(self, values: LazyVector) -> bool:

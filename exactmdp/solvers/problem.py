@@ -7,8 +7,6 @@ Every criterion, trace and export gets the first from ``Problem.q`` and the seco
 (Puterman, *Markov Decision Processes*, section 6.2).
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

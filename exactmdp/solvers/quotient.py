@@ -4,8 +4,6 @@ Within a component that pays nothing, a policy can get from any state to any oth
 and can be one state, which has the ways out of them all.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

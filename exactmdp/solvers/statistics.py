@@ -6,8 +6,6 @@
 The second is the law of total variance, applied to the first step (Sobel, 1982). Both are linear systems like V's own.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterator

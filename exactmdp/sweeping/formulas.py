@@ -1,7 +1,5 @@
 """SymPy formulas and conditions, taken apart once and then evaluated at many points. No code is generated from them."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator
@@ -175,7 +173,7 @@ class Points:
             columns = [self._generator(g) for g in factor.generators]
             symbols, tables = [g.is_Symbol for g in factor.generators], self._tables.setdefault(factor.generators, {})
             mantissa, exponent, trusted = factor.polynomial.floats(columns, symbols, tables)
-            for i in np.flatnonzero(~trusted & np.isfinite(columns).all(axis=0)).tolist():
+            for i in np.flatnonzero(~trusted & np.isfinite(np.array(columns)).all(axis=0)).tolist():
                 mantissa[i], exponent[i] = self._exactly(factor, i)
             self._factors[factor.polynomial] = mantissa, exponent
         return self._factors[factor.polynomial]

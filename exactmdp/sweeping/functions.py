@@ -68,7 +68,7 @@ def _floats(name: str, value: ArrayLike) -> Array:
     try:
         if not np.iscomplexobj(value):
             return np.asarray(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ExactMDPError(f"parameter {quote(name)}: cannot read {quote(value)}; give a float or an array of floats")
 

@@ -20,7 +20,7 @@ from exactmdp.sweeping.table import COLUMNS, Sweep, SweepError
 MOST_POINTS = 10_000_000
 _TASKS = 32  # enough to keep several workers busy, and few enough that each has neighbours to share with
 
-Job = tuple[list[int], Line]  # a line, with each point's place in the grid
+type Job = tuple[list[int], Line]  # a line, with each point's place in the grid
 
 
 def sweep(

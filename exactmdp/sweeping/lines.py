@@ -1,7 +1,5 @@
 """Solving a line of points that differ in one parameter. This is the task that goes to a worker."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 

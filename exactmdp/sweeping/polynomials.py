@@ -23,9 +23,9 @@ _LOST_TO_UNDERFLOW = 1e-300
 _FEW_POINTS = 40  # exact values at so few cost less than another form
 _MOST_HALVINGS = 8
 
-Span = tuple[float, float] | None  # None keeps plain powers
-Terms = dict[tuple[int, ...], fmpz]
-Tables = dict[Hashable, tuple[Array, Array]]  # monomials at some points, and their absolute values
+type Span = tuple[float, float] | None  # None keeps plain powers
+type Terms = dict[tuple[int, ...], fmpz]
+type Tables = dict[Hashable, tuple[Array, Array]]  # monomials at some points, and their absolute values
 
 
 class Form(NamedTuple):

@@ -16,7 +16,7 @@ from exactmdp.sweeping.lines import Outcome
 
 COLUMNS = ("state", "action", "value", "float_value", "exact", "error_bound")
 
-Row = dict[str, Any]  # each column has its own type
+type Row = dict[str, Any]  # each column has its own type
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,5 @@
 """Sums and products written out as they stand, with nothing multiplied out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One state's Bellman backup, written out with the model's own numbers."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +22,7 @@ _MOST_OUTCOMES = 500
 _PUT_IN = 30  # characters; longer formulas are not written into the sum
 _SPACE = Formula(" ")
 
-Leaf = Callable[[Hashable], Term]
+type Leaf = Callable[[Hashable], Term]
 
 
 class Outcomes(NamedTuple):
@@ -126,7 +124,7 @@ class Backups:
         return term if factor == 1 else times(typed([factor])[0], term)
 
     def _mean(self, outcomes: Outcomes, terms: Sequence[Term]) -> Term:
-        return terms[0] if len(terms) == 1 else total(map(times, typed(outcomes.chances), terms))
+        return terms[0] if len(terms) == 1 else total(map(times, typed(outcomes.chances), terms, strict=True))
 
     def _continuation(self, outcomes: Outcomes, leaf: Leaf) -> Term:
         return self._scaled(outcomes.discount, self._mean(outcomes, list(map(leaf, outcomes.targets))))
@@ -216,7 +214,7 @@ class Backups:
         """The mean over a policy's entry, which is an action or ``{action: probability}``."""
         if not isinstance(entry, dict):
             return term(entry)
-        return total(map(times, typed(list(entry.values())), map(term, entry)))
+        return total(map(times, typed(list(entry.values())), map(term, entry), strict=True))
 
     def mixed_expression(self, state: Hashable, entry: object) -> sympy.Expr:
         shares = entry if isinstance(entry, dict) else {entry: 1}

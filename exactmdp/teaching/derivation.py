@@ -1,7 +1,5 @@
 """From a policy's equations to its values: the matrix form, and each elimination that the solver makes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 
@@ -88,10 +86,10 @@ class Derivation:
             (visits, totals), members = long_run.visits, range(long_run.starts[k], long_run.starts[k + 1])
             shares = [self.field.expression(divide(visits[m], totals[k])) for m in members]
             rewards = [self.field.expression(self.chain.rewards.item(long_run.members[m])) for m in members]
-            mean = total(map(times, *map(self.draft.numerals.alike, (shares, rewards))))
+            mean = total(map(times, *map(self.draft.numerals.alike, (shares, rewards)), strict=True))
             if (spent := self.chain.denominators) is not None:
                 spans = [self.field.expression(spent.item(long_run.members[m])) for m in members]
-                mean = over(mean, total(map(times, *map(self.draft.numerals.alike, (shares, spans)))))
+                mean = over(mean, total(map(times, *map(self.draft.numerals.alike, (shares, spans)), strict=True)))
             home = self.states[long_run.members[members[0]]]
             result = self.draft.numerals.result(gains[home], after_rounding=mean.is_rounded)
             rows += [(backups.gain_name(home), equals(mean)), (NO_LEFT, result)]

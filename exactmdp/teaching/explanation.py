@@ -1,7 +1,5 @@
 """``explain``: which working each kind of answer gets."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Why a policy is optimal, and why it stops being so: the check of every other action, and each breakpoint."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import sympy
 from sympy.logic.boolalg import Boolean
@@ -14,8 +13,8 @@ from exactmdp.display.tables import Table
 from exactmdp.teaching.arithmetic import Numerals
 from exactmdp.teaching.notation import Notation
 
-Block: TypeAlias = Sentence | Display | Table
-Row: TypeAlias = tuple[Formula, Formula]
+type Block = Sentence | Display | Table
+type Row = tuple[Formula, Formula]
 
 MOST_CHARACTERS = 20_000  # about eight pages
 NO_LEFT = Formula("")

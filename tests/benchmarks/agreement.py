@@ -32,7 +32,7 @@ def main(kind, count=20_000, first=0):
     for seed in range(first, first + count):
         try:
             tally[check(seed)] += 1
-        except (Exception, pytest.fail.Exception):
+        except Exception, pytest.fail.Exception:
             failed.append(seed)
             if len(failed) <= 4:
                 print(f"seed {seed}: {traceback.format_exc(-3)}")

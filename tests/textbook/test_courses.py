@@ -30,7 +30,9 @@ def test_racing_car():
     assert read(em.solve(model).values, states) == fractions("7/2 5/2")
     solution = em.solve(model.replace(discount=g))
     assert read(solution.policy, states) == ["fast", "slow"]
-    assert all(map(same, read(solution.values, states), [(4 - g) / (2 * (1 - g)), (2 + g) / (2 * (1 - g))]))
+    assert all(
+        map(same, read(solution.values, states), [(4 - g) / (2 * (1 - g)), (2 + g) / (2 * (1 - g))], strict=True)
+    )
     assert read(em.value_iteration(model.replace(discount=1), 2)[2], states) == fractions("7/2 5/2")
     assert read(em.solve(model.replace(discount=1)).values, states) == [sympy.oo, sympy.oo]
 

@@ -26,7 +26,7 @@ def robot(high, low):
 
 @pytest.mark.parametrize("policy", ROBOT)
 def test_robot_closed_forms(policy):
-    assert all(map(same, read(robot(*policy).values, ["high", "low"]), ROBOT[policy]))
+    assert all(map(same, read(robot(*policy).values, ["high", "low"]), ROBOT[policy], strict=True))
 
 
 def test_robot_advantages():
@@ -129,7 +129,7 @@ def test_gambler_values_and_stakes():
 def test_gambler_bold_play_in_closed_form():
     values = em.evaluate(em.examples.gambler(p=p), lambda s: min(s, 100 - s)).values
     expected = [p**2, p, p * (2 - p), p**3 * (2 - p) / (1 - p**2 * (1 - p) ** 2)]
-    assert all(map(same, read(values, [25, 50, 75, 20]), expected))
+    assert all(map(same, read(values, [25, 50, 75, 20]), expected, strict=True))
 
 
 def test_gambler_with_the_odds_has_no_false_ties():

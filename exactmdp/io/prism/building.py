@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from exactmdp.errors import ExactMDPError
 from exactmdp.extras import require
 from exactmdp.model.store import Store
 
-Storm: TypeAlias = Any  # stormpy, or one of its objects
+type Storm = Any  # stormpy, or one of its objects
 
 MARK = "u_"  # before each of the user's names, to keep them apart from ours and from Storm's reserved words
 _WORDINGS = (

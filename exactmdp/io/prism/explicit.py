@@ -124,7 +124,7 @@ def read_tra(file: Path) -> Listed:
         for number, cells in list(_table(reading := file.with_suffix(".trew")))[has_counts:]:  # noqa: B007
             choice, paid = choices[tuple(map(int, cells[:width]))], found.rewards.setdefault("", ({}, {}))[1]
             paid[choice] = f"{paid.get(choice, 0)} + ({chances[choice, int(cells[width])]})*({cells[width + 1]})"
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise _fault(reading, number, " ".join(cells), "it as PRISM's -exportmodel does") from None
     return found
 

@@ -4,20 +4,18 @@ An operation with no value, such as a division by zero, gives a *fault*. That is
 reached, and only if the result depends on it: ``false & fault`` is false.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import sympy
 
 from exactmdp.errors import ExactMDPError
 from exactmdp.io.prism.building import Cause
 
-Value: TypeAlias = Any  # a bool, an int, a Fraction, or an irrational SymPy number; for other leaves, a name or a cause
+type Value = Any  # a bool, an int, a Fraction, or an irrational SymPy number; for other leaves, a name or a cause
 
 MAX_SIZE = 2_000_000  # operations in one expression, since formulas that use each other can double it again and again
 MAX_POWER_BITS = 100_000
@@ -164,7 +162,7 @@ def make(op: str, *args: Expression) -> Expression:
             return constant(_compare(op, *values) if op in COMPARISONS else _FUNCTIONS[op](*values), type)
         except OverflowError:
             return fault(Cause("pow gives a number that is too long", "use a smaller exponent"), type)
-        except (TypeError, sympy.PrecisionExhausted):
+        except TypeError, sympy.PrecisionExhausted:
             cause = Cause("log or pow gives numbers too close to tell apart", "compare their powers instead")
             return fault(cause, type)
     size = 1 + sum(x.size for x in args)

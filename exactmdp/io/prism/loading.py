@@ -27,7 +27,7 @@ from exactmdp.io.text import as_path, read_text
 from exactmdp.model.mdp import MDP
 from exactmdp.worker import WorkerDiedError, in_worker
 
-Formulas = dict[str, sympy.Expr]
+type Formulas = dict[str, sympy.Expr]
 
 
 @watched("building")

@@ -8,7 +8,6 @@ rationals, but knows fewer functions. Whatever fits neither way is tabulated ove
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import TypeAlias
 
 from flint import fmpz
 
@@ -31,7 +30,7 @@ from exactmdp.io.prism.expressions import (
 )
 from exactmdp.io.prism.scope import undefined_error
 
-Faults: TypeAlias = dict[Cause, Expression]  # for each cause, the condition under which the result has no value
+type Faults = dict[Cause, Expression]  # for each cause, the condition under which the result has no value
 
 MAX_INT = 2**48  # five bits short of a double's, so that rounding cannot carry (n + 1/2)/d past a whole number
 MAX_CASES = 20_000  # a case takes about 0.05 ms, or 0.5 ms if it is irrational

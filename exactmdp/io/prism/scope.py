@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from typing import TypeAlias
 
 from lark import Token
 
@@ -13,7 +12,7 @@ from exactmdp.io.prism.building import line_place, placed
 from exactmdp.io.prism.expressions import ZERO, Expression, Value, apply, balanced, choose, constant, make, widened
 from exactmdp.io.prism.syntax import Node
 
-Renaming: TypeAlias = Mapping[str, str]
+type Renaming = Mapping[str, str]
 
 _ARITIES = {"min": None, "max": None, "floor": 1, "ceil": 1, "round": 1, "pow": 2, "mod": 2, "log": 2}
 _MAX_DIGITS = 4000  # within Python's limit on reading an int

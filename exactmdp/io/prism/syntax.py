@@ -2,14 +2,14 @@
 
 import functools
 import re
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import lark
 
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.io.prism.building import line_place, placed
 
-Node: TypeAlias = Any  # a lark tree, a token, or None for an optional part: the rule that holds it says which
+type Node = Any  # a lark tree, a token, or None for an optional part: the rule that holds it says which
 
 _GRAMMAR = r"""
     model: (type | constant | formula | label | global | module | renamed | rewards | init)*

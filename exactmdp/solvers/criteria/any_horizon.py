@@ -5,8 +5,6 @@ one policy stays greedy (Shapiro's turnpike, 1968). Each other action's advantag
 If none is ever positive, then by induction that policy is optimal at every later step.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

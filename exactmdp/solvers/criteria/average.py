@@ -9,8 +9,6 @@ With durations t, the gain is per unit of time, and Q = r - gt + Ph (section 11.
 problem, with its denominator in the place of t.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from dataclasses import replace

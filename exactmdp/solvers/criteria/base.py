@@ -1,7 +1,5 @@
 """What a criterion must give, and what follows from that for most of them."""
 
-from __future__ import annotations
-
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -6,8 +6,6 @@ sign for small x is that of the first which is not 0. So policy iteration compar
 (Miller and Veinott, 1969). A choice that ties on as many terms as there are states ties on all.
 """
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import replace
 

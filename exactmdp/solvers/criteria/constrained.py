@@ -1,7 +1,5 @@
 """Bounds on the totals of named rewards. ``solvers/bounded.py`` has the method."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace

@@ -5,8 +5,6 @@
 With a discount below 1 both maps are contractions, so each has one fixed point, and any greedy policy attains V*.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from exactmdp.algebra.orders import Order

@@ -5,8 +5,6 @@
 Whatever the first step is, the rest of a best policy is best for the steps that are left. Every stage is kept.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ The states that can reach an end component are infinite, and from the others eve
 *Principles of Model Checking*, section 10.6).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -5,8 +5,6 @@ the values nature's way, so none repeats. When no reply is better, the values so
 the last ordinary model attains them. Floats run the same loop first, so one exact round usually proves the answer.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence

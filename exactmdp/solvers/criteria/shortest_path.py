@@ -4,8 +4,6 @@ A policy that may never end is worth the worse infinity. So the finite states ar
 the optimum is that of the choices that keep them so (Bertsekas and Tsitsiklis, 1991).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -5,8 +5,6 @@ average 0 without all being 0, their sum oscillates and has no limit. ``solvers/
 optimum.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

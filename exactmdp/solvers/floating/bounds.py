@@ -4,8 +4,6 @@ With a discount, MacQueen's bounds (1966) extrapolate the residual. Otherwise an
 choice makes v + w an upper bound, because T is monotone. ``docs/mathematics.md`` has the arguments in full.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import cast

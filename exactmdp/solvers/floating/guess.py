@@ -5,8 +5,6 @@ fast. The second solves for each policy's values, and suits the rest. Nothing he
 the result.
 """
 
-from __future__ import annotations
-
 import copy
 import itertools
 import math

@@ -4,8 +4,6 @@ This is ``Problem.q`` and ``Problem.greedy`` again, without error bounds and in 
 and nothing rests on them.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

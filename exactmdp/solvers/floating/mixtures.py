@@ -4,8 +4,6 @@ The best mixture of the policies found so far gives a price for each bound. The 
 until it is no better. Nothing here is trusted.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple
