@@ -39,5 +39,5 @@ def value(name):
 with ThreadPoolExecutor(8) as pool:
     print(set(pool.map(value, em.__all__)))
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False, timeout=120)
     assert done.stdout == "{2}\n", done.stderr
