@@ -21,8 +21,8 @@ from exactmdp.model.store import Store
 LAYOUTS = ("action-first", "state-first", "pairs")
 _SHAPES_OF_P = {"action-first": "(A, S, S)", "state-first": "(S, A, S)", "pairs": "(L, S)"}
 
-type _Matrix = "Array | sparse.sparray"
-type _Arrays = "_Matrix | list[_Matrix]"
+type _Matrix = Array | sparse.sparray
+type _Arrays = _Matrix | list[_Matrix]
 
 
 class _Rows(NamedTuple):

@@ -10,7 +10,7 @@ import yaml
 from exactmdp.errors import ExactMDPError, quote
 from exactmdp.io.names import join_tuples, read_name
 
-type Tree = "str | bool | list[Tree] | dict[str, Tree] | None"
+type Tree = str | bool | list[Tree] | dict[str, Tree] | None
 type _Lines = dict[Hashable, int]  # by key or position
 
 MAX_NESTING = 30
