@@ -10,7 +10,6 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from exactmdp.algebra.arrays import Array
-from exactmdp.algebra.fields import Field, field_of
 from exactmdp.algebra.numbers import whole
 from exactmdp.algebra.orders import order_of
 from exactmdp.budget import Budget
@@ -33,7 +32,7 @@ from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.criteria.any_horizon import Qualified
 from exactmdp.solvers.criteria.base import Criterion
-from exactmdp.solvers.problem import compile_problem, exact_field, float_field, numbers_of
+from exactmdp.solvers.problem import compile_problem, exact_field
 
 # By the criterion's method that gives it: its heading, its kind of mapping, and whether it is a reward.
 _QUANTITIES: dict[str, tuple[str, type[Values], bool]] = {
@@ -52,7 +51,6 @@ _QUANTITIES: dict[str, tuple[str, type[Values], bool]] = {
     "hitting_probability": ("hitting probability", Values, False),
     "hitting_time": ("hitting time", Values, False),
 }
-_MOST_IRRATIONAL_STATES = 100  # under constraints, where each constant costs as much as a symbol
 _SHOWN_ENDS = 6  # recurrent classes; with more, a chain's table leaves out the chance of each
 
 
@@ -68,34 +66,6 @@ class lazy[T](cached_property[T]):  # noqa: N801
                 if self.attrname in vars(result)
                 else vars(result).setdefault(self.attrname, self.func(result))
             )
-
-
-def by_method[R: Result](
-    make: Callable[[Field, bool], R], mdp: MDP, plan: Plan | None, method: Method, budget: Budget, *, inexact: bool
-) -> R:
-    """``make(field, numeric)`` in the field that the method calls for. With ``numeric`` it must give floats."""
-    definition = mdp.definition
-
-    def exactly(numeric: bool) -> R | None:
-        if mdp.constraints and plan is None:  # floats have no method for them
-            is_large = len(definition.store.states) > _MOST_IRRATIONAL_STATES
-            is_slow = is_large and field_of(numbers_of(definition, rewards=False)).generators
-            return None if is_slow else make(exact_field(definition), numeric)
-        return if_affordable(lambda: make(exact_field(definition, plan), numeric), definition, plan, budget)
-
-    with budget:
-        if method.name == "exact" or mdp.symbols or (plan is not None and plan.domain.parameters):
-            return make(exact_field(definition, plan), False)
-        tried = method.name == "auto" and not inexact
-        if tried and (found := exactly(False)) is not None:
-            return found
-        return rounded(
-            lambda: make(float_field(definition, plan), True),
-            lambda: None if tried else exactly(True),
-            lambda result: result._headline,
-            method.target,
-            widens=method.tolerance is None,
-        )
 
 
 def greedy_map(mdp: MDP, flags: Array) -> ActionMap:

@@ -11,8 +11,8 @@ from exactmdp.model.mdp import EVERY_FEATURE, MDP, check_model
 from exactmdp.model.policy import Plan, read_policy
 from exactmdp.model.substitution import Assignment, ParameterValues, read_assignment
 from exactmdp.results import conditions
-from exactmdp.results.base import Result, by_method, lazy
-from exactmdp.results.methods import Method
+from exactmdp.results.base import Result, lazy
+from exactmdp.results.methods import Method, by_method
 from exactmdp.solvers.criteria import criterion_of
 from exactmdp.solvers.problem import compile_problem, divisors_of, exact_field
 

@@ -4,22 +4,26 @@ import contextlib
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from exactmdp.algebra.fields import RATIONALS, Field
+from exactmdp.algebra.fields import RATIONALS, Field, field_of
 from exactmdp.budget import Budget, OutOfWork, check_limit
 from exactmdp.errors import ExactMDPError, UndecidedError, fixing, listing, one_of, option
 from exactmdp.model.definition import Definition
 from exactmdp.model.domain import Domain, order_on
+from exactmdp.model.mdp import MDP
 from exactmdp.model.policy import Plan
 from exactmdp.results.values import Values
 from exactmdp.solvers.effort import MOST_STORED_BITS, MOST_WORK, within_reach
 from exactmdp.solvers.exact import ExactEngine, RationalEngine
 from exactmdp.solvers.floating.bounds import FloatEngine
 from exactmdp.solvers.iteration import Engine
+from exactmdp.solvers.problem import exact_field, float_field, numbers_of
 from exactmdp.thresholds import Thresholds
 
+_MOST_IRRATIONAL_STATES = 100  # under constraints, where each constant costs as much as a symbol
 _DEFAULT_TOLERANCE = 1e-8
 _STILL_USEFUL = 1e-6  # relative to the values: past this, the default tolerance tries exact arithmetic before widening
 
@@ -64,6 +68,39 @@ class Method:
         if not field.exact:
             return FloatEngine(self.target)
         return RationalEngine() if field is RATIONALS else ExactEngine(order_on(field, domain))
+
+
+class _Valued(Protocol):
+    @property
+    def _headline(self) -> Values: ...
+
+
+def by_method[R: _Valued](
+    make: Callable[[Field, bool], R], mdp: MDP, plan: Plan | None, method: Method, budget: Budget, *, inexact: bool
+) -> R:
+    """``make(field, numeric)`` in the field that the method calls for. With ``numeric`` it must give floats."""
+    definition = mdp.definition
+
+    def exactly(numeric: bool) -> R | None:
+        if mdp.constraints and plan is None:  # floats have no method for them
+            is_large = len(definition.store.states) > _MOST_IRRATIONAL_STATES
+            is_slow = is_large and field_of(numbers_of(definition, rewards=False)).generators
+            return None if is_slow else make(exact_field(definition), numeric)
+        return if_affordable(lambda: make(exact_field(definition, plan), numeric), definition, plan, budget)
+
+    with budget:
+        if method.name == "exact" or mdp.symbols or (plan is not None and plan.domain.parameters):
+            return make(exact_field(definition, plan), False)
+        tried = method.name == "auto" and not inexact
+        if tried and (found := exactly(False)) is not None:
+            return found
+        return rounded(
+            lambda: make(float_field(definition, plan), True),
+            lambda: None if tried else exactly(True),
+            lambda result: result._headline,
+            method.target,
+            widens=method.tolerance is None,
+        )
 
 
 def if_affordable[T](exactly: Callable[[], T], definition: Definition, plan: Plan | None, budget: Budget) -> T | None:

@@ -24,8 +24,8 @@ from exactmdp.model.substitution import ParameterValues, read_assignment
 from exactmdp.regions.cells import Cell, PointCell
 from exactmdp.regions.search import cell_at, find_cells
 from exactmdp.results import conditions
-from exactmdp.results.base import Result, by_method, lazy, without_repeats
-from exactmdp.results.methods import Method
+from exactmdp.results.base import Result, lazy, without_repeats
+from exactmdp.results.methods import Method, by_method
 from exactmdp.results.values import ByCases, Value, Values
 from exactmdp.solvers.answer import Answer
 from exactmdp.solvers.criteria import criterion_of
